@@ -1,0 +1,28 @@
+//! What every other crate stands on: storage, jobs, secrets, settings and the error type.
+//!
+//! It knows nothing of operations, agents or tools.
+
+pub mod db;
+pub mod http;
+pub mod jobs;
+pub mod search;
+pub mod secrets;
+pub mod settings;
+pub mod text;
+pub mod wake;
+
+mod clock;
+mod error;
+mod id;
+
+pub use clock::{Clock, Time};
+pub use error::{Error, Kind, Result};
+pub use id::{AccountId, Id, IdKind, RunId, ThreadId};
+
+use db::Migration;
+
+/// The tables of this crate.
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { feature: "jobs", version: 1, sql: include_str!("jobs/1.sql") },
+    Migration { feature: "settings", version: 1, sql: include_str!("settings/1.sql") },
+];

@@ -1,0 +1,110 @@
+//! Full-text search. Text is split into words here, so that both databases find the same things.
+
+use std::collections::BTreeSet;
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use crate::db::{Conn, Dialect, Tx};
+use crate::text::{head, shorten};
+use crate::{AccountId, Error, Result};
+
+/// A longer word is indexed and searched by its beginning.
+const WORD_CHARS: usize = 40;
+/// Of one text's distinct words. PostgreSQL refuses more than a megabyte.
+const INDEXED_BYTES: usize = 600_000;
+const QUERY_WORDS: usize = 32;
+/// From this length on, a word of the query also finds the words that begin with it.
+const PREFIX_CHARS: usize = 4;
+
+/// The index of one table's texts, by their `SERIAL` ids. A migration makes it with
+/// `CREATE SEARCH INDEX name ON table;`. A row that is deleted leaves the index by itself.
+pub struct Index(pub &'static str);
+
+impl Index {
+    pub fn add(&self, tx: &mut Tx, id: i64, account: &AccountId, text: &str) -> Result<()> {
+        let (mut seen, mut line) = (BTreeSet::new(), account_word(account));
+        for word in words(text) {
+            if line.len() < INDEXED_BYTES && !seen.contains(&word) {
+                line.extend([" ", &word]);
+                seen.insert(word);
+            }
+        }
+        let value = match tx.dialect() {
+            Dialect::Sqlite => "$2",
+            Dialect::Postgres => "array_to_tsvector(string_to_array($2, ' '))",
+        };
+        tx.execute(&format!("INSERT INTO {} (rowid, words) VALUES ($1, {value})", self.0), &[&id, &line]).map(drop)
+    }
+
+    /// The ids under `before` of the account's texts that hold every word, newest first.
+    pub fn find(
+        &self,
+        conn: &mut Conn,
+        account: &AccountId,
+        query: &Query,
+        before: i64,
+        most: u32,
+    ) -> Result<Vec<i64>> {
+        let (quote, prefix, and, matches) = match conn.dialect() {
+            Dialect::Sqlite => ('"', "*", " AND ", format!("{} MATCH $1", self.0)),
+            Dialect::Postgres => ('\'', ":*", " & ", "words @@ $1::text::tsquery".into()),
+        };
+        let mut terms = format!("{quote}{}{quote}", account_word(account));
+        for word in &query.0 {
+            terms += &format!("{and}{quote}{word}{quote}{}", if is_prefix(word) { prefix } else { "" });
+        }
+        let sql = format!("SELECT rowid FROM {} WHERE {matches} AND rowid < $2 ORDER BY rowid DESC LIMIT $3", self.0);
+        conn.all(&sql, &[&terms, &before, &most])
+    }
+}
+
+/// The words to look for. It has no operators: whatever is typed is text.
+#[derive(Clone)]
+pub struct Query(Vec<String>);
+
+impl Query {
+    pub fn parse(text: &str) -> Result<Self> {
+        let words: Vec<_> = words(text).take(QUERY_WORDS + 1).collect();
+        if words.len() > QUERY_WORDS {
+            return Err(Error::invalid(format!("the query has more than {QUERY_WORDS} words")));
+        }
+        if words.is_empty() {
+            return Err(Error::invalid("the query has no word to look for").hint("use letters or digits"));
+        }
+        Ok(Self(words))
+    }
+
+    /// About `most` characters of `text`, on one line, from shortly before the first word that matches.
+    pub fn excerpt(&self, text: &str, most: usize) -> String {
+        let wanted = |word: String| self.0.iter().any(|w| if is_prefix(w) { word.starts_with(w) } else { word == *w });
+        let first = text.split_whitespace().position(|piece| words(piece).any(wanted)).unwrap_or(0);
+        let skipped = first.saturating_sub(5);
+        let line = text.split_whitespace().skip(skipped).take(most).collect::<Vec<_>>().join(" ");
+        format!("{}{}", if skipped > 0 { "…" } else { "" }, shorten(&line, most))
+    }
+}
+
+fn is_prefix(word: &str) -> bool {
+    word.chars().count() >= PREFIX_CHARS
+}
+
+/// A word that no text can hold, since `§` is no letter. It keeps a search to one account inside the index.
+fn account_word(account: &AccountId) -> String {
+    format!("§{}", account.as_str().replace('_', ""))
+}
+
+/// Runs of letters and digits, in lower case and without accents. In scripts that use no spaces, each letter is a word.
+fn words(text: &str) -> impl Iterator<Item = String> {
+    let unspaced = |c: &char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}' | '\u{20000}'..='\u{323af}');
+    let mut letters = text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).peekable();
+    std::iter::from_fn(move || {
+        let first = letters.find(|c| c.is_alphanumeric())?;
+        let mut word = String::from(first);
+        while let Some(next) = letters.next_if(|c| !unspaced(&first) && c.is_alphanumeric() && !unspaced(c)) {
+            word.push(next);
+        }
+        word.truncate(head(&word, WORD_CHARS).len());
+        Some(word)
+    })
+}
