@@ -1,0 +1,10 @@
+CREATE TABLE accounts (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    admin BIGINT NOT NULL,
+    disabled BIGINT NOT NULL DEFAULT 0,
+    paused BIGINT NOT NULL DEFAULT 0,
+    -- Drawn anew whenever the account's granted tools change.
+    revision BIGINT NOT NULL DEFAULT 0,
+    created BIGINT NOT NULL
+);

@@ -1,0 +1,120 @@
+//! Accounts. Every other table hangs from this one, so deleting a row deletes all that the account owns.
+
+mod operations;
+
+use murre_base::db::{Conn, Dialect, FromRow, Row, Tx};
+use murre_base::secrets::Secret;
+use murre_base::text::quote;
+use murre_base::{AccountId, Error, Result, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use operations::operations;
+
+use crate::tokens::{self, Terms};
+use crate::{Gate, Name, audit};
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Account {
+    pub id: AccountId,
+    pub name: Name,
+    pub admin: bool,
+    pub disabled: bool,
+    pub paused: bool,
+    pub created: Time,
+}
+
+const COLUMNS: &str = "id, name, admin, disabled, paused, created";
+
+impl FromRow for Account {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, name, admin, disabled, paused, created) = FromRow::from_row(row)?;
+        Ok(Self { id, name, admin, disabled, paused, created })
+    }
+}
+
+/// What a run must know of its account before each step.
+pub struct Standing {
+    /// Paused or disabled.
+    pub held: bool,
+    pub revision: i64,
+}
+
+/// Locks the account against a pause or resume until `tx` ends, so that a run held now is sure to be released.
+pub fn standing(tx: &mut Tx, account: &AccountId) -> Result<Standing> {
+    let sql = "SELECT disabled + paused, revision FROM accounts WHERE id = $1 FOR SHARE";
+    let (held, revision) = tx.get(sql, &[account])?.ok_or_else(|| Error::missing("account", account))?;
+    Ok(Standing { held, revision })
+}
+
+/// Keeps everyone else from the account's setup and runs until `tx` ends.
+pub fn lock(tx: &mut Tx, account: &AccountId) -> Result<()> {
+    tx.one::<AccountId>("SELECT id FROM accounts WHERE id = $1 FOR UPDATE", &[account]).map(drop)
+}
+
+/// Notes that the account's granted tools have changed. It holds from the next call on, on every node.
+pub fn revise(tx: &mut Tx, account: &AccountId) -> Result<()> {
+    // Random, since a counter's value would come twice if a transaction that had been read from were undone.
+    tx.execute("UPDATE accounts SET revision = $2 WHERE id = $1", &[account, &rand::random::<i64>()]).map(drop)
+}
+
+/// By its id or its name.
+pub fn find(conn: &mut Conn, account: &str) -> Result<Account> {
+    let found = conn.get(&format!("SELECT {COLUMNS} FROM accounts WHERE id = $1 OR name = $1"), &[&account])?;
+    found.ok_or_else(|| Error::missing("account", account).hint("`murre account list` shows them"))
+}
+
+pub(crate) fn first_admin(conn: &mut Conn) -> Result<Option<AccountId>> {
+    conn.get("SELECT id FROM accounts WHERE admin = 1 AND disabled = 0 ORDER BY id LIMIT 1", &[])
+}
+
+fn create(gate: &Gate, tx: &mut Tx, name: &Name, admin: bool) -> Result<AccountId> {
+    if name.starts_with("acc_") {
+        return Err(Error::invalid("an account's name cannot begin with \"acc_\", as ids do"));
+    }
+    let id = AccountId::generate();
+    let sql = "INSERT INTO accounts (id, name, admin, created) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+    if tx.execute(sql, &[&id, name, &admin, &tx.now()])? == 0 {
+        return Err(Error::conflict(format!("there is already an account {}", quote(name))));
+    }
+    audit::begin_chain(&gate.key, tx, &id)?;
+    Ok(id)
+}
+
+/// What a start leaves for the operator.
+pub struct Access {
+    /// A new token for the CLI on this machine, if the one that it had does not work.
+    pub local_token: Option<Secret>,
+    /// A one-time sign-in link, when the first admin was made without a token.
+    pub invitation: Option<Secret>,
+}
+
+impl Gate {
+    /// On an empty database, makes the first admin. Sees to it that the local CLI has a token.
+    pub async fn bootstrap(&self, owner_token: Option<Secret>, local_token: Option<Secret>) -> Result<Access> {
+        let gate = self.clone();
+        let access = self.db.write(move |tx| {
+            if tx.dialect() == Dialect::Postgres {
+                tx.execute("LOCK TABLE accounts IN SHARE ROW EXCLUSIVE MODE", &[])?;
+            }
+            let mut invitation = None;
+            let admin = match first_admin(tx)? {
+                Some(admin) => admin,
+                None => {
+                    let admin = create(&gate, tx, &"owner".to_owned().try_into()?, true)?;
+                    match owner_token {
+                        Some(token) => drop(tokens::store(&gate, tx, &admin, Terms::full("owner")?, &token)?),
+                        None => invitation = Some(tokens::invite(&gate, tx, &admin)?),
+                    }
+                    admin
+                }
+            };
+            if local_token.map_or(Ok(false), |token| tokens::works(&gate, tx, &token))? {
+                return Ok(Access { local_token: None, invitation });
+            }
+            let (_, token) = tokens::mint(&gate, tx, &admin, Terms::full("local CLI")?)?;
+            Ok(Access { local_token: Some(token), invitation })
+        });
+        access.await
+    }
+}

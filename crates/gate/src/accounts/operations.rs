@@ -1,0 +1,313 @@
+//! The `account` group.
+
+use murre_base::db::Tx;
+use murre_base::secrets::Secret;
+use murre_base::{AccountId, Error, Kind, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Account, COLUMNS, create, find};
+use crate::paging::{self, Cursor, Limit};
+use crate::tokens::{self, Terms, TokenId};
+use crate::{Area, Context, Effect, Name, Operation, Operations, Scopes, Spec};
+
+pub fn operations() -> Operations<()> {
+    Operations::default()
+        .with::<Get>()
+        .with::<List>()
+        .with::<Create>()
+        .with::<Update>()
+        .with::<Invite>()
+        .with::<Join>()
+        .with::<Disable>()
+        .with::<Enable>()
+        .with::<Delete>()
+        .with::<Pause>()
+        .with::<Resume>()
+}
+
+/// Shows whose token this is, and its scopes.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Get {}
+
+#[derive(Serialize, JsonSchema)]
+struct Identity {
+    #[serde(flatten)]
+    account: Account,
+    token_id: TokenId,
+    scopes: Scopes,
+}
+
+impl Operation for Get {
+    const SPEC: Spec = Spec::api("account/get", Effect::Read, Area::Identity);
+    type Output = Identity;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Identity> {
+        let (account, bearer) = (cx.read(|conn, account| find(conn, account.as_str())).await?, cx.bearer()?);
+        Ok(Identity { account, token_id: bearer.token.clone(), scopes: bearer.scopes.clone() })
+    }
+}
+
+/// Lists the instance's accounts.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Page {
+    accounts: Vec<Account>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation for List {
+    const SPEC: Spec = Spec::api("account/list", Effect::Read, Area::Admin);
+    type Output = Page;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Page> {
+        let after: String = paging::after(&self.cursor, "")?;
+        let sql = format!("SELECT {COLUMNS} FROM accounts WHERE id > $1 ORDER BY id LIMIT $2");
+        let mut accounts = cx.read(move |conn, _| conn.all::<Account>(&sql, &[&after, &self.limit.rows()])).await?;
+        Ok(Page { next: self.limit.cut(&mut accounts, |account| account.id.clone()), accounts })
+    }
+}
+
+/// Makes an account, with a first token and an invitation. Both are shown only now.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Create {
+    name: Name,
+    /// An admin manages accounts and settings, and can start programs on this machine.
+    #[serde(default)]
+    admin: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Created {
+    id: AccountId,
+    name: Name,
+    token: Secret,
+    /// A link that works once, for seven days.
+    invitation: Secret,
+}
+
+impl Operation for Create {
+    const SPEC: Spec = Spec::api("account/create", Effect::Local, Area::Admin);
+    type Output = Created;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Created> {
+        let gate = cx.gate().clone();
+        cx.commit(move |tx, _| {
+            let id = create(&gate, tx, &self.name, self.admin)?;
+            let (_, token) = tokens::mint(&gate, tx, &id, Terms::full("first")?)?;
+            Ok(Created { invitation: tokens::invite(&gate, tx, &id)?, id, name: self.name, token })
+        })
+        .await
+    }
+}
+
+/// Makes an account an admin or a member.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Update {
+    /// The account's id or name.
+    id: String,
+    admin: bool,
+}
+
+impl Operation for Update {
+    const SPEC: Spec = Spec::api("account/update", Effect::Local, Area::Admin);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        cx.commit(move |tx, me| set(tx, me, &self.id, "admin", self.admin)).await
+    }
+}
+
+/// Makes a sign-in link for an account. It works once, for seven days, and replaces any earlier one.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Invite {
+    /// The account's id or name.
+    id: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Invited {
+    id: AccountId,
+    invitation: Secret,
+}
+
+impl Operation for Invite {
+    const SPEC: Spec = Spec::api("account/invite", Effect::Local, Area::Admin);
+    type Output = Invited;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Invited> {
+        let gate = cx.gate().clone();
+        cx.commit(move |tx, _| {
+            let id = find(tx, &self.id)?.id;
+            Ok(Invited { invitation: tokens::invite(&gate, tx, &id)?, id })
+        })
+        .await
+    }
+}
+
+/// Trades an invitation's code, sent as the bearer token, for a `full` token. `murre login LINK` does this.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Join {
+    /// A name for the new token.
+    name: Name,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Joined {
+    id: AccountId,
+    token: Secret,
+}
+
+impl Operation for Join {
+    const SPEC: Spec = Spec::api("account/join", Effect::Local, Area::Invitation);
+    type Output = Joined;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Joined> {
+        let (gate, invitation) = (cx.gate().clone(), cx.bearer()?.token.clone());
+        cx.commit(move |tx, account| {
+            if !tokens::revoke(tx, account, &invitation)? {
+                return Err(Error::new(Kind::Unauthenticated, "the invitation has been used"));
+            }
+            Ok(Joined { token: tokens::mint(&gate, tx, account, Terms::full(&self.name)?)?.1, id: account.clone() })
+        })
+        .await
+    }
+}
+
+/// Shuts an account out: its tokens stop working and its runs are held. Nothing is deleted.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Disable {
+    /// The account's id or name.
+    id: String,
+}
+
+impl Operation for Disable {
+    const SPEC: Spec = Spec::api("account/disable", Effect::Local, Area::Admin);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        cx.commit(move |tx, me| set(tx, me, &self.id, "disabled", true)).await
+    }
+}
+
+/// Lets a disabled account back in.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Enable {
+    /// The account's id or name.
+    id: String,
+}
+
+impl Operation for Enable {
+    const SPEC: Spec = Spec::api("account/enable", Effect::Local, Area::Admin);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        let jobs = cx.gate().jobs.clone();
+        cx.commit(move |tx, me| {
+            let account = set(tx, me, &self.id, "disabled", false)?;
+            jobs.release(tx, &account.id).map(|()| account)
+        })
+        .await
+    }
+}
+
+/// Deletes an account with all that it owns, its audit records too.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Delete {
+    /// The account's id or name.
+    id: String,
+}
+
+impl Operation for Delete {
+    const SPEC: Spec = Spec::api("account/delete", Effect::Irreversible, Area::Admin);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        let jobs = cx.gate().jobs.clone();
+        cx.commit(move |tx, me| {
+            let account = another(tx, me, &self.id)?;
+            revise_all(tx)?;
+            jobs.forget(tx, &account.id)?;
+            tx.execute("DELETE FROM accounts WHERE id = $1", &[&account.id])?;
+            Ok(account)
+        })
+        .await
+    }
+}
+
+/// Holds each of this account's runs at its next step. Calls under way finish, and new messages queue.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Pause {}
+
+impl Operation for Pause {
+    const SPEC: Spec = Spec::api("account/pause", Effect::Local, Area::Approvals);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        cx.commit(|tx, me| flag(tx, me, "paused", true)).await
+    }
+}
+
+/// Lets this account's held runs go on.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Resume {}
+
+impl Operation for Resume {
+    const SPEC: Spec = Spec::api("account/resume", Effect::Local, Area::Approvals);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        let jobs = cx.gate().jobs.clone();
+        cx.commit(move |tx, me| {
+            let account = flag(tx, me, "paused", false)?;
+            jobs.release(tx, me).map(|()| account)
+        })
+        .await
+    }
+}
+
+fn set(tx: &mut Tx, me: &AccountId, account: &str, column: &'static str, on: bool) -> Result<Account> {
+    let id = another(tx, me, account)?.id;
+    revise_all(tx)?;
+    flag(tx, &id, column, on)
+}
+
+/// What becomes of an account bears on its servers, and others may have tools from those.
+fn revise_all(tx: &mut Tx) -> Result<()> {
+    tx.execute("UPDATE accounts SET revision = $1", &[&rand::random::<i64>()]).map(drop)
+}
+
+fn flag(tx: &mut Tx, id: &AccountId, column: &'static str, on: bool) -> Result<Account> {
+    tx.one(&format!("UPDATE accounts SET {column} = $2 WHERE id = $1 RETURNING {COLUMNS}"), &[id, &on])
+}
+
+/// Admins act on others and never on themselves, so one is always left, even when two act on each other at once.
+fn another(tx: &mut Tx, me: &AccountId, account: &str) -> Result<Account> {
+    let sql = "SELECT id FROM accounts WHERE admin = 1 AND disabled = 0 ORDER BY id FOR UPDATE";
+    if !tx.all::<AccountId>(sql, &[])?.contains(me) {
+        return Err(Error::forbidden("this account is no longer an admin"));
+    }
+    let account = find(tx, account)?;
+    if account.id == *me {
+        return Err(Error::conflict("an admin cannot do this to their own account").hint("ask another admin"));
+    }
+    Ok(account)
+}

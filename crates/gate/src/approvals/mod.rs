@@ -1,0 +1,249 @@
+//! Approvals: questions to the person. Each is about one call, is decided once, and is good for one use.
+
+mod operations;
+pub mod remembered;
+
+use murre_base::db::{Conn, FromRow, Json, Row, Tx};
+use murre_base::jobs::Job;
+use murre_base::settings::{Form, Setting};
+use murre_base::{AccountId, Error, Result, RunId, ThreadId, Time, define_id};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use operations::operations;
+
+use crate::admission::Asker;
+use crate::audit::{self, Entry};
+use crate::tokens::Bearer;
+use crate::{Effect, Gate, Name, Outsider, Tool};
+
+define_id!(ApprovalId, ApprovalKind, "apr");
+
+pub const EXPIRY: Setting = Setting {
+    name: "MURRE_APPROVAL_EXPIRY_SECONDS",
+    doc: "How long a call waits for a yes before that counts as a no. An unknown outcome waits for good.",
+    form: Form::Number { default: 3 * 24 * 3600, min: 1, max: 365 * 24 * 3600 },
+};
+
+/// The kind of job that is queued for a thread when its approval is decided.
+pub const THREAD_JOB: &str = "thread";
+
+const PENDING_FOR_A_TOKEN: usize = 100;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub kind: Kind,
+    pub tool: String,
+    pub arguments: Value,
+    /// Why Murre asks.
+    pub reason: String,
+    pub effect: Effect,
+    pub agent: Option<Name>,
+    /// Null for a call with no agent, whose caller repeats it after a yes.
+    pub run: Option<RunId>,
+    pub thread: Option<ThreadId>,
+    pub caller: String,
+    pub on_behalf_of: Option<Outsider>,
+    /// Of the tool's definition.
+    pub digest: Option<String>,
+    pub created: Time,
+    pub expires: Option<Time>,
+    pub decision: Option<Answer>,
+    pub approver: Option<String>,
+    pub decided: Option<Time>,
+}
+
+const COLUMNS: &str = "entry, id, kind, reason, effect, created, expires, decision, approver, decided";
+
+impl FromRow for Approval {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let Entry { tool, arguments, agent, run, thread, caller, on_behalf_of, digest, .. } = row.json()?;
+        let ((id, kind, reason, effect), (created, expires, decision, approver, decided)) = FromRow::from_row(row)?;
+        Ok(Self {
+            id,
+            kind,
+            tool,
+            arguments,
+            reason,
+            effect,
+            agent,
+            run,
+            thread,
+            caller,
+            on_behalf_of,
+            digest,
+            created,
+            expires,
+            decision,
+            approver,
+            decided,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Call,
+    UnknownOutcome,
+}
+murre_base::stored_as_word!(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allow,
+    Deny,
+    Happened,
+    Retry,
+    // Nobody answered in time.
+    Expired,
+    // The person sent a new message instead.
+    Declined,
+    // Its run was cancelled.
+    Withdrawn,
+}
+murre_base::stored_as_word!(Answer);
+
+impl Answer {
+    /// What the model hears of a no.
+    pub(crate) fn refusal(self, kind: Kind) -> Error {
+        Error::forbidden(match (self, kind) {
+            (_, Kind::UnknownOutcome) => {
+                "it is not known whether the call took effect, and the person chose not to make it again"
+            }
+            (Answer::Expired, _) => "the call was not made: nobody approved it in time",
+            (Answer::Declined, _) => "the call was not made: the person declined it by sending a new message",
+            (Answer::Withdrawn, _) => "the call was not made: its run was cancelled",
+            _ => "the call was not made: the person denied it",
+        })
+    }
+}
+
+pub(crate) struct Question {
+    kind: Kind,
+    entry: Entry,
+    effect: Effect,
+    seal: String,
+    fingerprint: String,
+    reason: String,
+}
+
+impl Question {
+    pub fn call(gate: &Gate, entry: Entry, tool: &Tool, arguments: &Value, reason: String) -> Self {
+        let fingerprint = fingerprint(gate, &tool.name, &tool.seal, arguments);
+        Self { kind: Kind::Call, entry, effect: tool.effect, seal: tool.seal.clone(), fingerprint, reason }
+    }
+
+    pub fn unknown_outcome(gate: &Gate, entry: Entry, seal: &str, effect: Effect, cause: &str) -> Self {
+        let fingerprint = fingerprint(gate, &entry.tool, seal, &entry.arguments);
+        let reason = format!("it is not known whether the call took effect: {cause}");
+        Self { kind: Kind::UnknownOutcome, entry, effect, seal: seal.into(), fingerprint, reason }
+    }
+}
+
+fn fingerprint(gate: &Gate, tool: &str, seal: &str, arguments: &Value) -> String {
+    gate.key.sign(&["call", tool, seal, &canonical(arguments)])
+}
+
+/// JSON with sorted keys. RFC 8785 would round large integers, and so take one order's number for its neighbour's.
+pub(crate) fn canonical(value: &Value) -> String {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    sorted.to_string()
+}
+
+pub(crate) fn ask(gate: &Gate, tx: &mut Tx, asker: Asker, question: Question) -> Result<ApprovalId> {
+    let Question { kind, entry, effect, seal, fingerprint, reason } = question;
+    let token = if let Asker::Bearer(bearer) = asker { Some(&bearer.token) } else { None };
+    if let Some(token) = token {
+        let sql = "SELECT id, fingerprint FROM approvals WHERE token = $1 AND expires > $2 AND decision IS NULL";
+        let now = tx.now();
+        let pending: Vec<(ApprovalId, String)> = tx.all(sql, &[token, &now])?;
+        if let Some((same, _)) = pending.iter().find(|(_, other)| *other == fingerprint) {
+            return Ok(same.clone());
+        } else if pending.len() >= PENDING_FOR_A_TOKEN {
+            let message = format!("{PENDING_FOR_A_TOKEN} calls of this token already wait for the person");
+            return Err(Error::new(murre_base::Kind::RateLimited, message).retry_after(60));
+        }
+    }
+    let (id, now) = (ApprovalId::generate(), tx.now());
+    let expires = (kind == Kind::Call).then(|| now + gate.settings.seconds(&EXPIRY));
+    tx.execute(
+        "INSERT INTO approvals (id, account, kind, thread, token, entry, effect, seal, fingerprint, reason, created, expires)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+        &[&id, &entry.account, &kind, &entry.thread, &token, &Json(&entry), &effect, &seal, &fingerprint, &reason, &now, &expires],
+    )?;
+    Ok(id)
+}
+
+pub fn get(conn: &mut Conn, account: &AccountId, id: &ApprovalId) -> Result<Approval> {
+    let found = conn.get(&format!("SELECT {COLUMNS} FROM approvals WHERE id = $2 AND account = $1"), &[account, id])?;
+    found.ok_or_else(|| Error::missing("approval", id))
+}
+
+/// An unused yes to this token for this call.
+pub(crate) fn given_to(
+    gate: &Gate,
+    conn: &mut Conn,
+    bearer: &Bearer,
+    tool: &Tool,
+    arguments: &Value,
+) -> Result<Option<Approval>> {
+    if tool.effect != Effect::Irreversible && tool.terms().is_none_or(|terms| terms.daily.is_none()) {
+        return Ok(None);
+    }
+    let sql = format!(
+        "SELECT {COLUMNS} FROM approvals
+         WHERE token = $1 AND expires > $2 AND fingerprint = $3 AND decision = 'allow' AND spent = 0 LIMIT 1"
+    );
+    conn.get(&sql, &[&bearer.token, &conn.now(), &fingerprint(gate, &tool.name, &tool.seal, arguments)])
+}
+
+/// Uses a yes up. False if it was for other arguments or another definition, or has been used.
+pub(crate) fn spend(gate: &Gate, tx: &mut Tx, approval: &Approval, tool: &Tool, arguments: &Value) -> Result<bool> {
+    let sql = "UPDATE approvals SET spent = 1 WHERE id = $1 AND fingerprint = $2 AND spent = 0";
+    Ok(tx.execute(sql, &[&approval.id, &fingerprint(gate, &tool.name, &tool.seal, arguments)])? > 0)
+}
+
+/// Answers an approval, puts a no on record, and wakes its thread. None if it had been answered.
+pub fn settle(
+    gate: &Gate,
+    tx: &mut Tx,
+    id: &ApprovalId,
+    answer: Answer,
+    approver: Option<String>,
+) -> Result<Option<Approval>> {
+    let sql = format!(
+        "UPDATE approvals SET decision = $2, approver = $3, decided = $4 WHERE id = $1 AND decision IS NULL
+         RETURNING entry, {COLUMNS}"
+    );
+    let now = tx.now();
+    let settled = tx.get::<(Json<Entry>, Approval)>(&sql, &[id, &answer, &approver, &now])?;
+    let Some((Json(entry), approval)) = settled else { return Ok(None) };
+    if let Some(thread) = &entry.thread {
+        gate.jobs.queue(tx, &entry.account, Job { kind: THREAD_JOB.into(), subject: thread.to_string() })?;
+    }
+    if approval.kind == Kind::Call && answer != Answer::Allow {
+        audit::refuse(&gate.key, tx, &Entry { approver, ..entry }, None, &answer.refusal(Kind::Call))?;
+    }
+    Ok(Some(approval))
+}
+
+pub(crate) async fn expire(gate: &Gate) -> Result<()> {
+    let sql = "SELECT id FROM approvals WHERE decision IS NULL AND expires <= $1 LIMIT 1000";
+    let due: Vec<ApprovalId> = gate.db.read(move |conn| conn.all(sql, &[&conn.now()])).await?;
+    let settling = due.into_iter().map(|id| {
+        let settler = gate.clone();
+        gate.db.write(move |tx| settle(&settler, tx, &id, Answer::Expired, None))
+    });
+    futures_util::future::try_join_all(settling).await.map(drop)
+}
+
+/// Forgets the questions and answers of a thread that is being deleted.
+pub fn erase_thread(tx: &mut Tx, thread: &ThreadId) -> Result<()> {
+    tx.execute("DELETE FROM approvals WHERE thread = $1", &[thread])?;
+    tx.execute("DELETE FROM remembered WHERE thread = $1", &[thread]).map(drop)
+}

@@ -1,0 +1,235 @@
+//! The keyed hash chain over each account's records: sealing it, and verifying it.
+//!
+//! Tags show an edit to a row, links show a row that was removed or moved, and the signed head shows a cut end.
+//! Only a head that was kept elsewhere can show that the whole database was put back to an earlier state.
+
+use murre_base::db::{Conn, FromRow, Row, Tx};
+use murre_base::secrets::Key;
+use murre_base::{AccountId, Error, Result, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Gate;
+
+/// Rows in one transaction, so that other writes never wait long.
+const BATCH: u32 = 500;
+
+/// The end of a chain, written `SEQ:LINK`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Head {
+    pub seq: u64,
+    link: String,
+}
+
+impl From<Head> for String {
+    fn from(head: Head) -> String {
+        format!("{}:{}", head.seq, head.link)
+    }
+}
+
+impl TryFrom<String> for Head {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, &'static str> {
+        let parts = text.trim().split_once(':').and_then(|(seq, link)| Some((seq.parse().ok()?, link.into())));
+        parts.map(|(seq, link)| Self { seq, link }).ok_or("expected a head as audit/head gives it")
+    }
+}
+
+impl Head {
+    fn then(&self, key: &Key, tag: &str, outcome_tag: &str) -> Head {
+        Head { seq: self.seq + 1, link: key.sign(&["link", &self.link, tag, outcome_tag]) }
+    }
+
+    fn tag(&self, key: &Key, account: &AccountId) -> String {
+        key.sign(&["head", account.as_str(), &self.seq.to_string(), &self.link])
+    }
+}
+
+pub(super) fn tag(
+    key: &Key,
+    account: &AccountId,
+    id: &str,
+    time: Time,
+    facts: [Option<&str>; 8],
+    content_tag: &str,
+) -> String {
+    sign(key, &["record", account.as_str(), id, &time.to_string(), content_tag], &facts)
+}
+
+pub(super) fn content_tag(key: &Key, id: &str, content: [Option<&str>; 3]) -> String {
+    sign(key, &["content", id], &content)
+}
+
+pub(super) fn outcome_tag(key: &Key, id: &str, outcome: &str, ms: Option<i64>) -> String {
+    sign(key, &["outcome", id, outcome], &[ms.map(|ms| ms.to_string()).as_deref()])
+}
+
+pub(super) fn erasure_tag(key: &Key, id: &str) -> String {
+    key.sign(&["erased", id])
+}
+
+fn sign(key: &Key, always: &[&str], maybe: &[Option<&str>]) -> String {
+    let maybe = maybe.iter().flat_map(|part| part.map_or(["-", ""], |text| ["+", text]));
+    key.sign(&always.iter().copied().chain(maybe).collect::<Vec<_>>())
+}
+
+pub fn begin(key: &Key, tx: &mut Tx, account: &AccountId) -> Result<()> {
+    tx.execute("INSERT INTO audit_heads VALUES ($1, 0, '', $2)", &[account, &Head::default().tag(key, account)])
+        .map(drop)
+}
+
+/// None if it is missing or was not written with this key.
+fn signed_head(key: &Key, conn: &mut Conn, account: &AccountId, lock: &str) -> Result<Option<Head>> {
+    let sql = format!("SELECT seq, link, tag FROM audit_heads WHERE account = $1 AND seq >= 0 {lock}");
+    let row: Option<(u64, String, String)> = conn.get(&sql, &[account])?;
+    Ok(row.and_then(|(seq, link, tag)| Some(Head { seq, link }).filter(|head| head.tag(key, account) == tag)))
+}
+
+impl Gate {
+    /// Seals every record whose outcome is known.
+    pub async fn seal(&self) -> Result<()> {
+        let sql = "SELECT DISTINCT account FROM audit WHERE seq IS NULL AND outcome_tag IS NOT NULL";
+        for account in self.db.read(move |conn| conn.all::<AccountId>(sql, &[])).await? {
+            seal(self, &account).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Returns the head. A chain whose head is bad is left as it is: a new head would vouch for the damage.
+pub(super) async fn seal(gate: &Gate, account: &AccountId) -> Result<Option<Head>> {
+    loop {
+        let (key, account) = (gate.key.clone(), account.clone());
+        let batch = gate.db.write(move |tx| {
+            let Some(mut head) = signed_head(&key, tx, &account, "FOR UPDATE")? else { return Ok((None, 0)) };
+            let rows: Vec<(String, String, String)> = tx.all(
+                "SELECT id, tag, outcome_tag FROM audit WHERE account = $1 AND seq IS NULL AND outcome_tag IS NOT NULL
+                 ORDER BY id LIMIT $2",
+                &[&account, &BATCH],
+            )?;
+            for (id, tag, outcome_tag) in &rows {
+                head = head.then(&key, tag, outcome_tag);
+                let sql = "UPDATE audit SET seq = $3, link = $4 WHERE account = $1 AND id = $2";
+                tx.execute(sql, &[&account, id, &head.seq, &head.link])?;
+            }
+            let sql = "UPDATE audit_heads SET seq = $2, link = $3, tag = $4 WHERE account = $1 AND seq < $2";
+            tx.execute(sql, &[&account, &head.seq, &head.link, &head.tag(&key, &account)])?;
+            Ok((Some(head), rows.len()))
+        });
+        if let (head, 0..FULL_BATCH) = batch.await? {
+            return Ok(head);
+        }
+    }
+}
+
+const FULL_BATCH: usize = BATCH as usize;
+
+/// The first thing that is wrong with a chain.
+#[derive(Serialize, JsonSchema)]
+pub struct Fault {
+    /// The record's id, unless it is gone.
+    record: Option<String>,
+    seq: Option<u64>,
+    problem: &'static str,
+}
+
+/// Returns the head up to which all is well.
+pub(super) async fn verify(gate: &Gate, account: &AccountId, kept: Option<Head>) -> Result<Result<Head, Fault>> {
+    match seal(gate, account).await {
+        // A forged row can take the next place in the chain, and is then found below.
+        Err(Error { retry_after: None, .. }) | Ok(_) => {}
+        Err(error) => return Err(error),
+    }
+    let (key, id) = (gate.key.clone(), account.clone());
+    let snapshot = gate.db.read(move |conn| {
+        let sql = "SELECT COUNT(*) FROM audit WHERE account = $1 AND seq IS NOT NULL";
+        let unsealed =
+            conn.all::<Stored>(&format!("SELECT {STORED} FROM audit WHERE account = $1 AND seq IS NULL"), &[&id])?;
+        Ok((signed_head(&key, conn, &id, "")?, conn.one::<u64>(sql, &[&id])?, unsealed))
+    });
+    let (end, sealed, unsealed) = snapshot.await?;
+    let last = end.as_ref().map_or(u64::MAX, |end| end.seq);
+    let fault =
+        |row: Option<&Stored>, seq, problem| Ok(Err(Fault { record: row.map(|row| row.id.clone()), seq, problem }));
+
+    let mut head = Head::default();
+    loop {
+        let (id, after) = (account.clone(), head.seq);
+        let sql =
+            format!("SELECT {STORED} FROM audit WHERE account = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4");
+        let rows = gate.db.read(move |conn| conn.all::<Stored>(&sql, &[&id, &after, &last, &BATCH])).await?;
+        if rows.is_empty() {
+            break;
+        }
+        for row in &rows {
+            head = head.then(&gate.key, &row.tag, row.outcome_tag.as_deref().unwrap_or_default());
+            if row.seq != Some(head.seq as i64) {
+                return fault(Some(row), Some(head.seq), "the record before this one is missing");
+            } else if !row.is_intact(&gate.key, account) {
+                return fault(Some(row), Some(head.seq), "the record was edited");
+            } else if row.link.as_ref() != Some(&head.link) {
+                return fault(Some(row), Some(head.seq), "the record is out of its place");
+            } else if kept.as_ref().is_some_and(|kept| kept.seq == head.seq && *kept != head) {
+                return fault(Some(row), Some(head.seq), "the chain differs from the head that was kept");
+            }
+        }
+    }
+    match end {
+        None => fault(None, None, "the chain's head is missing or was edited"),
+        Some(end) if end != head => fault(None, Some(head.seq + 1), "records are missing from the end"),
+        _ if kept.is_some_and(|kept| kept.seq > head.seq) => {
+            fault(None, Some(head.seq + 1), "the chain ends before the head that was kept")
+        }
+        _ if sealed != head.seq => fault(None, None, "records were added that are no part of the chain"),
+        _ => match unsealed.iter().find(|row| !row.is_intact(&gate.key, account)) {
+            Some(row) => fault(Some(row), None, "the record was edited"),
+            None => Ok(Ok(head)),
+        },
+    }
+}
+
+const STORED: &str = "id, time, caller, agent, run, thread, tool, digest, decision, approver, \
+    arguments, on_behalf_of, reason, content_tag, erased, tag, outcome, duration_ms, outcome_tag, seq, link";
+
+/// A row as it is stored. Nothing is parsed, so that no edit can keep it from being read.
+struct Stored {
+    id: String,
+    time: Time,
+    facts: Vec<Option<String>>,
+    content: [Option<String>; 3],
+    content_tag: String,
+    erased: Option<String>,
+    tag: String,
+    outcome: Option<String>,
+    duration_ms: Option<i64>,
+    outcome_tag: Option<String>,
+    seq: Option<i64>,
+    link: Option<String>,
+}
+
+impl FromRow for Stored {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, time) = FromRow::from_row(row)?;
+        let facts = (0..8).map(|_| row.take()).collect::<Result<_>>()?;
+        let content = [row.take()?, row.take()?, row.take()?];
+        let ((content_tag, erased, tag), (outcome, duration_ms, outcome_tag), (seq, link)) = FromRow::from_row(row)?;
+        Ok(Self { id, time, facts, content, content_tag, erased, tag, outcome, duration_ms, outcome_tag, seq, link })
+    }
+}
+
+impl Stored {
+    fn is_intact(&self, key: &Key, account: &AccountId) -> bool {
+        let content = self.content.each_ref().map(Option::as_deref);
+        let content_holds = match &self.erased {
+            Some(erased) => content == [None; 3] && *erased == erasure_tag(key, &self.id),
+            None => self.content_tag == content_tag(key, &self.id, content),
+        };
+        let facts = std::array::from_fn(|place| self.facts[place].as_deref());
+        content_holds
+            && self.tag == tag(key, account, &self.id, self.time, facts, &self.content_tag)
+            && self.outcome_tag
+                == self.outcome.as_ref().map(|outcome| outcome_tag(key, &self.id, outcome, self.duration_ms))
+    }
+}

@@ -1,0 +1,161 @@
+//! The `audit` group.
+
+use murre_base::db::Param;
+use murre_base::{Error, Result, RunId, ThreadId, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::chain::{self, Fault, Head};
+use super::{COLUMNS, Decision, Record};
+use crate::paging::{self, Cursor, Limit};
+use crate::{Area, Context, Effect, Operation, Operations, Spec};
+
+pub fn operations() -> Operations<()> {
+    Operations::default().with::<List>().with::<Export>().with::<GetHead>().with::<Verify>()
+}
+
+/// Lists tool calls, changes and refusals, newest first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    run: Option<RunId>,
+    thread: Option<ThreadId>,
+    agent: Option<String>,
+    /// As `group/verb`, or a whole `group`.
+    tool: Option<String>,
+    decision: Option<Decision>,
+    /// From this time on, such as 2026-03-01T00:00:00Z.
+    since: Option<Time>,
+    /// Before this time.
+    until: Option<Time>,
+    #[serde(default)]
+    limit: Limit<1000>,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Page {
+    records: Vec<Record>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation for List {
+    const SPEC: Spec = Spec::api("audit/list", Effect::Read, Area::Account);
+    type Output = Page;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Page> {
+        self.page(cx, paging::NEWEST, "<", "DESC").await
+    }
+}
+
+impl List {
+    async fn page(self, cx: &Context, start: &str, beyond: &'static str, order: &'static str) -> Result<Page> {
+        let after: String = paging::after(&self.cursor, start)?;
+        cx.read(move |conn, account| {
+            let rows = self.limit.rows();
+            // `group0` is the first text that sorts after every `group/…`.
+            let group = self.tool.as_ref().filter(|tool| !tool.contains('/'));
+            let (tool, from, to) = (
+                self.tool.as_ref().filter(|_| group.is_none()),
+                group.map(|g| format!("{g}/")),
+                group.map(|g| format!("{g}0")),
+            );
+            let filters: [(&str, Option<&dyn Param>); 9] = [
+                ("run =", self.run.as_ref().map(|it| it as _)),
+                ("thread =", self.thread.as_ref().map(|it| it as _)),
+                ("agent =", self.agent.as_ref().map(|it| it as _)),
+                ("tool =", tool.map(|it| it as _)),
+                ("tool >=", from.as_ref().map(|it| it as _)),
+                ("tool <", to.as_ref().map(|it| it as _)),
+                ("decision =", self.decision.as_ref().map(|it| it as _)),
+                ("time >=", self.since.as_ref().map(|it| it as _)),
+                ("time <", self.until.as_ref().map(|it| it as _)),
+            ];
+            let mut sql = format!("SELECT {COLUMNS} FROM audit WHERE account = $1 AND id {beyond} $2");
+            let mut params: Vec<&dyn Param> = vec![account, &after, &rows];
+            for (test, value) in filters.into_iter().filter_map(|(test, value)| Some((test, value?))) {
+                params.push(value);
+                sql += &format!(" AND {test} ${}", params.len());
+            }
+            let mut records: Vec<Record> = conn.all(&format!("{sql} ORDER BY id {order} LIMIT $3"), &params)?;
+            Ok(Page { next: self.limit.cut(&mut records, |record| record.id.clone()), records })
+        })
+        .await
+    }
+}
+
+/// Exports records as JSON Lines, oldest first. The CLI follows every page and prints the lines.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+struct Export(List);
+
+#[derive(Serialize, JsonSchema)]
+struct Lines {
+    lines: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation for Export {
+    const SPEC: Spec = Spec::api("audit/export", Effect::Read, Area::Account);
+    type Output = Lines;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Lines> {
+        let Page { records, next } = self.0.page(cx, "", ">", "ASC").await?;
+        let lines = records.iter().map(|record| Ok(serde_json::to_string(record)? + "\n")).collect::<Result<_>>()?;
+        Ok(Lines { lines, next })
+    }
+}
+
+/// Gives the end of the chain. Keep it elsewhere: given to `audit/verify`, it shows if the chain was cut or rolled back.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct GetHead {}
+
+#[derive(Serialize, JsonSchema)]
+struct End {
+    head: Head,
+    records: u64,
+}
+
+impl Operation for GetHead {
+    const SPEC: Spec = Spec::api("audit/head", Effect::Read, Area::Account);
+    type Output = End;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<End> {
+        let head = chain::seal(cx.gate(), cx.account()).await?;
+        let head =
+            head.ok_or_else(|| Error::conflict("the chain's head is missing or was edited").hint("run audit/verify"))?;
+        Ok(End { records: head.seq, head })
+    }
+}
+
+/// Checks that no record was edited, removed or moved, and names the first that was.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Verify {
+    /// A head that `audit/head` gave earlier, which the chain must still hold.
+    head: Option<Head>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Verdict {
+    ok: bool,
+    #[serde(flatten)]
+    end: Option<End>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_bad: Option<Fault>,
+}
+
+impl Operation for Verify {
+    const SPEC: Spec = Spec::api("audit/verify", Effect::Read, Area::Account);
+    type Output = Verdict;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Verdict> {
+        Ok(match chain::verify(cx.gate(), cx.account(), self.head).await? {
+            Ok(head) => Verdict { ok: true, end: Some(End { records: head.seq, head }), first_bad: None },
+            Err(fault) => Verdict { ok: false, end: None, first_bad: Some(fault) },
+        })
+    }
+}

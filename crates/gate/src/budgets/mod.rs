@@ -1,0 +1,179 @@
+//! Budgets of tokens and money, checked before every model call.
+//!
+//! Under a daily budget a call first reserves the most that it can come to, and starts only while what is spent and
+//! reserved is short of the budget. So however many runs are under way, they overshoot by less than one call.
+
+mod money;
+mod operations;
+
+use murre_base::db::{Conn, FromRow, Row, Tx};
+use murre_base::text::quote;
+use murre_base::wake::{Hub, Listener};
+use murre_base::{AccountId, Error, Kind, Result, RunId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use money::{Money, Tokens, Usage};
+pub(crate) use operations::operations;
+
+use crate::{Acting, Gate, Name};
+
+pub(crate) type Settled = Hub<AccountId, ()>;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Budget {
+    /// Null for the whole account.
+    agent: Option<Name>,
+    /// Set by an admin.
+    imposed: bool,
+    run_tokens: Option<u64>,
+    run_cost: Option<Money>,
+    day_tokens: Option<u64>,
+    day_cost: Option<Money>,
+}
+
+const COLUMNS: &str = "NULLIF(agent, ''), imposed, run_tokens, run_cost, day_tokens, day_cost";
+
+impl FromRow for Budget {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (agent, imposed, run_tokens, run_cost, day_tokens, day_cost) = FromRow::from_row(row)?;
+        Ok(Self { agent, imposed, run_tokens, run_cost, day_tokens, day_cost })
+    }
+}
+
+pub enum Allowance {
+    Granted,
+    /// Calls under way may use up what is left. Ask again when this hears that one has ended.
+    Later(Listener<AccountId, ()>),
+    Refused(Error),
+}
+
+impl Gate {
+    /// Decides whether a run that has `used` so much may call `model`, for a call that can come to `most`.
+    pub fn allow_model_call(
+        &self,
+        tx: &mut Tx,
+        acting: &Acting,
+        model: &str,
+        used: Usage,
+        most: impl FnOnce() -> Tokens,
+    ) -> Result<Allowance> {
+        let Acting { account, agent, run, .. } = acting;
+        let sql = format!(
+            "SELECT {COLUMNS} FROM budgets WHERE account = $1 AND agent IN ('', $2) ORDER BY agent, imposed FOR UPDATE"
+        );
+        let budgets: Vec<Budget> = tx.all(&sql, &[account, agent])?;
+        if budgets.is_empty() {
+            return Ok(Allowance::Granted);
+        }
+        let price = price(tx, model)?;
+        if price.is_none() && budgets.iter().any(|budget| budget.run_cost.or(budget.day_cost).is_some()) {
+            let error = Error::new(
+                Kind::PaymentRequired,
+                format!("there is a budget of money, and {} has no price", quote(model)),
+            )
+            .hint(format!("an admin sets one: murre usage set-price --model {model} --input DOLLARS --output DOLLARS"));
+            return Ok(Allowance::Refused(error));
+        }
+        let (mut daily, mut crowded) = (false, false);
+        for budget in &budgets {
+            if let Some(error) = budget.spent("a run", (budget.run_tokens, budget.run_cost), (used.tokens(), used.cost))
+            {
+                return Ok(Allowance::Refused(error));
+            }
+            let limits = (budget.day_tokens, budget.day_cost);
+            if limits == (None, None) {
+                continue;
+            }
+            let ((tokens, cost), (reserved_tokens, reserved_cost)) = today(tx, account, budget.agent.as_ref(), run)?;
+            if let Some(error) = budget.spent("a day", limits, (tokens, cost)) {
+                return Ok(Allowance::Refused(error));
+            }
+            daily = true;
+            crowded |=
+                budget.spent("a day", limits, (tokens + reserved_tokens, Money(cost.0 + reserved_cost.0))).is_some();
+        }
+        if daily {
+            release(tx, account, run)?;
+        }
+        if crowded {
+            return Ok(Allowance::Later(self.0.settled.listen(account)));
+        } else if daily {
+            let most = Usage::priced(most(), price);
+            tx.execute(
+                "INSERT INTO reservations VALUES ($1, $2, $3, $4, $5)",
+                &[account, run, agent, &most.tokens(), &most.cost],
+            )?;
+        }
+        Ok(Allowance::Granted)
+    }
+
+    /// Counts a model call, and frees what it had reserved.
+    pub fn charge(
+        &self,
+        tx: &mut Tx,
+        (account, agent, run): (&AccountId, &Name, &RunId),
+        model: &str,
+        tokens: Tokens,
+    ) -> Result<Usage> {
+        let used = Usage::priced(tokens, price(tx, model)?);
+        self.unreserve(tx, account, run)?;
+        tx.execute(
+            "INSERT INTO usage VALUES ($1, $2, $3, $4, 1, $5, $6, $7) ON CONFLICT (account, day, agent, model) DO UPDATE SET
+                 calls = usage.calls + 1, input_tokens = usage.input_tokens + $5,
+                 output_tokens = usage.output_tokens + $6, cost = usage.cost + $7",
+            &[account, &tx.now().day(), agent, &model, &used.input_tokens, &used.output_tokens, &used.cost],
+        )?;
+        Ok(used)
+    }
+
+    /// Frees what a run had reserved for a call that will not be counted.
+    pub fn unreserve(&self, tx: &mut Tx, account: &AccountId, run: &RunId) -> Result<()> {
+        if release(tx, account, run)? {
+            let (settled, account) = (self.0.settled.clone(), account.clone());
+            tx.after_commit(move || settled.tell(&account, || ()));
+        }
+        Ok(())
+    }
+}
+
+impl Budget {
+    fn spent(&self, span: &str, limits: (Option<u64>, Option<Money>), (tokens, cost): (u64, Money)) -> Option<Error> {
+        let limit = match limits {
+            (Some(most), _) if tokens >= most => format!("{most} tokens"),
+            (_, Some(most)) if cost.0 >= most.0 => most.to_string(),
+            _ => return None,
+        };
+        let whose = self.agent.as_ref().map_or("the account".into(), |agent| format!("agent {}", quote(agent)));
+        let hint = if self.imposed { "an admin can raise it" } else { "raise it with `murre usage set-budget`" };
+        let error = Error::new(Kind::PaymentRequired, format!("the budget of {whose}, {limit} {span}, is spent"));
+        Some(error.hint(format!("{hint}; a day's budget starts anew at 00:00 UTC")))
+    }
+}
+
+type Sum = (u64, Money);
+
+/// What is spent today, and what other runs have reserved. One statement, so that a call that ends is in one or the other.
+fn today(conn: &mut Conn, account: &AccountId, agent: Option<&Name>, run: &RunId) -> Result<(Sum, Sum)> {
+    conn.one(
+        "SELECT * FROM
+         (SELECT CAST(COALESCE(SUM(input_tokens + output_tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
+          FROM usage WHERE account = $1 AND day = $2 AND $3 IN ('', agent)) AS spent,
+         (SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
+          FROM reservations WHERE account = $1 AND run <> $4 AND $3 IN ('', agent)) AS reserved",
+        &[account, &conn.now().day(), &agent.map_or("", |agent| agent), run],
+    )
+}
+
+fn price(conn: &mut Conn, model: &str) -> Result<Option<(Money, Money)>> {
+    conn.get("SELECT input, output FROM prices WHERE model = $1", &[&model])
+}
+
+fn release(tx: &mut Tx, account: &AccountId, run: &RunId) -> Result<bool> {
+    Ok(tx.execute("DELETE FROM reservations WHERE account = $1 AND run = $2", &[account, run])? > 0)
+}
+
+/// Drops the budget of an agent that is being deleted.
+pub fn forget_agent(tx: &mut Tx, account: &AccountId, agent: &Name) -> Result<()> {
+    tx.execute("DELETE FROM budgets WHERE account = $1 AND agent = $2", &[account, agent]).map(drop)
+}

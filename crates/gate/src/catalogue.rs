@@ -1,0 +1,153 @@
+//! The list of built-in operations, and what is derived from each declaration.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use murre_base::{Error, Result};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Area, Context, Effect, Handler, Operation, Surface, Tool, masking};
+
+/// An operation as its callers see it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Declaration {
+    /// As `group/verb`.
+    pub name: String,
+    /// Its name for models.
+    pub alias: String,
+    pub description: String,
+    pub effect: Effect,
+    pub area: Area,
+    pub surfaces: Vec<Surface>,
+    /// A JSON Schema.
+    pub input: Value,
+    /// Makes the JSON Schema of `data`. A server's tool has none.
+    #[serde(skip)]
+    pub output: Option<fn() -> Value>,
+}
+
+impl Declaration {
+    pub fn group(&self) -> &str {
+        self.name.split_once('/').map_or(&self.name, |(group, _)| group)
+    }
+
+    pub fn verb(&self) -> &str {
+        self.name.split_once('/').map_or(&self.name, |(_, verb)| verb)
+    }
+}
+
+/// A feature's operations. They can be described as they are, and called once mounted with their state.
+pub struct Operations<State>(Vec<Unmounted<State>>);
+
+struct Unmounted<State> {
+    declaration: Declaration,
+    check: fn(&Value) -> Result<()>,
+    call: Call<State>,
+}
+
+type Call<State> = for<'a> fn(&'a State, &'a Context, &'a Value) -> BoxFuture<'a, Result<Value>>;
+
+impl<State> Default for Operations<State> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<State: Send + Sync + 'static> Operations<State> {
+    pub fn with<O: Operation<State>>(mut self) -> Self {
+        let mut input = schema::<O>(SchemaSettings::draft2020_12());
+        let doc = input.as_object_mut().and_then(|fields| fields.shift_remove("description"));
+        let declaration = Declaration {
+            name: O::SPEC.name.into(),
+            alias: O::SPEC.name.replace('/', "_"),
+            description: doc.as_ref().and_then(Value::as_str).unwrap_or_default().replace('\n', " "),
+            effect: O::SPEC.effect,
+            area: O::SPEC.area,
+            surfaces: O::SPEC.surfaces.into(),
+            input,
+            output: Some(schema_of::<O::Output>),
+        };
+        let call: Call<State> = |state, cx, arguments| {
+            Box::pin(async move { Ok(serde_json::to_value(parse::<O>(arguments)?.call(state, cx).await?)?) })
+        };
+        self.0.push(Unmounted { declaration, check: |arguments| parse::<O>(arguments).map(drop), call });
+        self
+    }
+
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
+    pub fn declarations(self) -> impl Iterator<Item = Declaration> {
+        self.0.into_iter().map(|operation| operation.declaration)
+    }
+}
+
+#[derive(Default)]
+pub struct Catalogue(BTreeMap<String, Arc<Tool>>);
+
+impl Catalogue {
+    pub fn mount<State: Send + Sync + 'static>(mut self, state: State, operations: Operations<State>) -> Self {
+        let state = Arc::new(state);
+        for Unmounted { declaration, check, call } in operations.0 {
+            let tool = Tool::built_in(declaration, check, Box::new(Mounted { state: state.clone(), call }));
+            let earlier = self.0.insert(tool.name.clone(), Arc::new(tool));
+            assert!(earlier.is_none(), "two operations have one name");
+        }
+        self
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Arc<Tool>> {
+        self.0.get(name)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Tool>> {
+        self.0.values()
+    }
+}
+
+struct Mounted<State> {
+    state: Arc<State>,
+    call: Call<State>,
+}
+
+impl<State: Send + Sync> Handler for Mounted<State> {
+    fn call<'a>(&'a self, cx: &'a Context, arguments: &'a Value) -> BoxFuture<'a, Result<Value>> {
+        (self.call)(&self.state, cx, arguments)
+    }
+}
+
+/// The JSON Schema of a type, as it is written out.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    schema::<T>(SchemaSettings::draft2020_12().for_serialize())
+}
+
+/// A schema that stands alone, with no references.
+fn schema<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
+    (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.to_value()
+}
+
+fn parse<T: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<T> {
+    serde_path_to_error::deserialize(arguments).map_err(|error| {
+        let (path, mut cause) = (error.path().to_string(), error.inner().to_string());
+        let argument = path.split(['.', '[']).next().unwrap_or_default();
+        if masking::is_secret(&schema::<T>(SchemaSettings::draft2020_12())["properties"][argument]) {
+            // The parser's message quotes the value.
+            cause = format!("expected {}", cause.rsplit_once("expected ").map_or("another value", |(_, kind)| kind));
+        }
+        let cause = murre_base::text::shorten(&cause, 600).replacen("unknown field", "unknown argument", 1);
+        let cause = cause.replacen("missing field", "missing argument", 1);
+        let whole = path == "." || cause.starts_with(&format!("unknown argument `{path}`"));
+        let message = if whole { cause } else { format!("argument {}: {cause}", murre_base::text::quote(&path)) };
+        Error::invalid(message).hint("`murre help GROUP VERB` and /api/v1/openapi.json list an operation's arguments")
+    })
+}

@@ -1,0 +1,217 @@
+//! What a handler works with. Only the gate makes one, so nothing is called around it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use murre_base::db::{Conn, Tx};
+use murre_base::{AccountId, Error, Result, ThreadId};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::audit::{self, Entry, Outcome, RecordId};
+use crate::replies::{Receipt, Reply};
+use crate::tokens::{Bearer, TokenId};
+use crate::{Effect, Gate, Name, Reach, Tool, masking};
+
+/// Takes what a call says ahead of its result. It must not block.
+pub type Events = Box<dyn Fn(Value) + Send + Sync>;
+
+pub struct Context {
+    gate: Gate,
+    account: AccountId,
+    /// None for an agent's call.
+    bearer: Option<Arc<Bearer>>,
+    reach: Reach,
+    tool: Arc<Tool>,
+    events: Option<Events>,
+    begun: Instant,
+    books: Mutex<Books>,
+}
+
+/// What is still to be written down about the call.
+#[derive(Clone, Default)]
+pub(crate) struct Books {
+    pub trail: Trail,
+    /// Where to keep the result, if the call may be repeated.
+    pub receipt: Option<Receipt>,
+    /// What this same call committed before.
+    pub replay: Option<Value>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Trail {
+    /// Nothing is on record yet.
+    Unwritten(Arc<Entry>, Option<ThreadId>),
+    /// The intent is.
+    Open(RecordId),
+    /// The record is whole, or is the run's to finish.
+    #[default]
+    Done,
+}
+
+impl Context {
+    pub(crate) fn for_agent(
+        gate: &Gate,
+        account: AccountId,
+        tool: Arc<Tool>,
+        books: Books,
+        events: Option<Events>,
+    ) -> Self {
+        let (gate, books) = (gate.clone(), Mutex::new(books));
+        Self { gate, account, bearer: None, reach: Reach::Whole, tool, events, begun: Instant::now(), books }
+    }
+
+    pub(crate) fn for_bearer(
+        gate: &Gate,
+        (bearer, reach): (Arc<Bearer>, Reach),
+        tool: Arc<Tool>,
+        books: Books,
+        events: Option<Events>,
+    ) -> Self {
+        Self {
+            reach,
+            bearer: Some(bearer.clone()),
+            ..Self::for_agent(gate, bearer.account.clone(), tool, books, events)
+        }
+    }
+
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    /// The account that every query must be confined to.
+    pub fn account(&self) -> &AccountId {
+        &self.account
+    }
+
+    /// Whether the caller has all of the person's powers, such as widening an agent's.
+    pub fn is_person(&self) -> bool {
+        self.bearer.as_ref().is_some_and(|bearer| bearer.scopes.is_full())
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.is_person() && self.bearer.as_ref().is_some_and(|bearer| bearer.admin)
+    }
+
+    /// The holder of the token, for operations that no agent is offered.
+    pub fn bearer(&self) -> Result<&Arc<Bearer>> {
+        self.bearer.as_ref().ok_or_else(|| Error::forbidden("this is not for agents to call"))
+    }
+
+    /// The token, if it reaches only the threads that it began.
+    pub fn confined_to(&self) -> Option<TokenId> {
+        self.bearer.as_ref().filter(|_| self.reach == Reach::Own).map(|bearer| bearer.token.clone())
+    }
+
+    /// The agents that the token may ask, if not all.
+    pub fn only_agents(&self) -> Option<Vec<Name>> {
+        self.bearer
+            .as_ref()
+            .filter(|_| self.reach == Reach::Own)
+            .map(|bearer| bearer.scopes.agents().cloned().collect())
+    }
+
+    /// Whether the caller asked for events.
+    pub fn is_streaming(&self) -> bool {
+        self.events.is_some()
+    }
+
+    /// Sends an event ahead of the result. It must be an object with a `type`.
+    pub fn emit(&self, event: &impl Serialize) {
+        if let (Some(events), Ok(event)) = (&self.events, serde_json::to_value(event)) {
+            events(event);
+        }
+    }
+
+    /// Says that the arguments belong to a thread, so that they are erased from the record with it.
+    pub fn concerns(&self, thread: &ThreadId) {
+        if let Trail::Unwritten(_, concerned) = &mut self.books.lock().trail {
+            *concerned = Some(thread.clone());
+        }
+    }
+
+    pub async fn read<T, F>(&self, queries: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut Conn, &AccountId) -> Result<T> + Send + 'static,
+    {
+        let account = self.account.clone();
+        self.gate.db.read(move |conn| queries(conn, &account)).await
+    }
+
+    /// Calls a built-in `read` operation as the same caller. It is how a feature reaches sideways or up.
+    pub async fn look_up(&self, name: &str, arguments: Value) -> Result<Value> {
+        let tool = self.gate.0.catalogue.get(name).filter(|tool| tool.effect == Effect::Read);
+        let (tool, bearer) = (tool.ok_or_else(|| Error::missing("operation", name))?, self.bearer()?);
+        let reach = bearer.scopes.reach(tool, bearer.admin);
+        let reach = reach.ok_or_else(|| Error::forbidden(format!("this token does not reach {name}")))?;
+        Self::for_bearer(&self.gate, (bearer.clone(), reach), tool.clone(), Books::default(), None)
+            .run(&arguments)
+            .await
+            .0
+    }
+
+    /// Makes the operation's change. The change, its audit record and what a repeat will return are one transaction.
+    pub async fn commit<T, F>(&self, change: F) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned + Send + 'static,
+        F: FnOnce(&mut Tx, &AccountId) -> Result<T> + Send + 'static,
+    {
+        let Books { trail, receipt, replay } = self.books.lock().clone();
+        if let Some(first) = replay {
+            return Ok(serde_json::from_value(first)?);
+        }
+        let (gate, account, tool, begun) = (self.gate.clone(), self.account.clone(), self.tool.clone(), self.begun);
+        let result = self.gate.db.write(move |tx| {
+            let result = change(tx, &account)?;
+            trail.finish(&gate, tx, &account, Outcome::Ok, None, begun)?;
+            if let Some(receipt) = receipt {
+                receipt.keep(tx, &account, &Reply::Committed(masked(&tool, serde_json::to_value(&result)?)))?;
+            }
+            Ok(result)
+        });
+        let result = result.await?;
+        *self.books.lock() = Books::default();
+        Ok(result)
+    }
+
+    /// Runs the handler, and returns what it left to be written down.
+    pub(crate) async fn run(self, arguments: &Value) -> (Result<Value>, Books) {
+        let result = self.tool.handler.call(&self, arguments).await;
+        (result, self.books.into_inner())
+    }
+}
+
+impl Trail {
+    /// Completes the record. Without an intent on record, a `refusal` means that nothing ran.
+    pub fn finish(
+        self,
+        gate: &Gate,
+        tx: &mut Tx,
+        account: &AccountId,
+        outcome: Outcome,
+        refusal: Option<&Error>,
+        begun: Instant,
+    ) -> Result<()> {
+        match (self, refusal) {
+            (Trail::Unwritten(entry, thread), Some(error)) => {
+                audit::refuse(&gate.key, tx, &entry, thread.as_ref(), error)
+            }
+            (Trail::Unwritten(entry, thread), None) => {
+                audit::report(&gate.key, tx, &entry, thread.as_ref(), outcome, begun.elapsed())
+            }
+            (Trail::Open(record), _) => audit::close(&gate.key, tx, account, &record, outcome, Some(begun.elapsed())),
+            (Trail::Done, _) => Ok(()),
+        }
+    }
+}
+
+/// A result as it may be stored.
+pub(crate) fn masked(tool: &Tool, result: Value) -> Value {
+    match tool.output {
+        Some(schema) => masking::mask(result, &schema()),
+        None => result,
+    }
+}

@@ -1,0 +1,218 @@
+//! A call with no agent: a token's holder names an operation.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use murre_base::text::quote;
+use murre_base::{Error, Kind, Result};
+use serde_json::Value;
+
+use crate::admission::{Asker, Warrant};
+use crate::audit::{self, Entry, Outcome};
+use crate::context::{Books, Trail, masked};
+use crate::replies::{Receipt, Reply};
+use crate::tokens::Bearer;
+use crate::tool::Toolset;
+use crate::{Admission, Context, Declaration, Effect, Gate, Permit, Reach, Surface, Tool, approvals};
+
+/// What a request shows to say who it is from.
+pub struct Credential<'a> {
+    pub token: Option<&'a str>,
+    pub peer: IpAddr,
+}
+
+pub struct Request {
+    /// As `group/verb`.
+    pub name: String,
+    /// A body that could not be read is passed as its error, so that the refusal goes on record.
+    pub arguments: Result<Value>,
+    pub idempotency_key: Option<String>,
+    pub events: Option<crate::Events>,
+}
+
+/// A token's holder, with the tools that their account had when the token was checked.
+pub struct Caller {
+    bearer: Arc<Bearer>,
+    granted: Arc<Toolset>,
+}
+
+impl Gate {
+    /// Checks who is calling, for one request. `wanted` is for the record of a refusal.
+    pub async fn identify(&self, credential: Credential<'_>, wanted: &str) -> Result<Caller> {
+        let (bearer, granted) = self.authenticate(credential, wanted).await?;
+        if let Err((error, first)) = self.0.rates.admit(self, &bearer) {
+            if first {
+                self.record_refusal(Asker::Bearer(&bearer).entry(wanted, None, Value::Null), &error).await;
+            }
+            return Err(error);
+        }
+        Ok(Caller { bearer: Arc::new(bearer), granted })
+    }
+
+    /// The operations that the caller can reach.
+    pub fn reachable(&self, Caller { bearer, granted }: &Caller) -> Vec<Declaration> {
+        let tools = self.0.catalogue.all().filter(|tool| granted.get(&tool.name).is_none()).chain(&granted.tools);
+        tools.filter(|tool| reach(bearer, tool).is_some()).map(|tool| Declaration::clone(tool)).collect()
+    }
+
+    /// Runs a request to its end. Dropping the future leaves its record open, so give it a task of its own.
+    pub async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+        let Request { name, arguments, idempotency_key, events } = request;
+        let (bearer, asker) = (caller.bearer.clone(), Asker::Bearer(&caller.bearer));
+        let tool = self.look_up(&caller, &name);
+        let shown = arguments.as_ref().ok().filter(|_| tool.is_some() || !self.is_built_in_group(&name));
+        let entry = asker.entry(&name, tool.as_deref(), shown.cloned().unwrap_or_default());
+
+        let checked = async {
+            let tool = tool.ok_or_else(|| no_such_operation(&name))?;
+            let reach = reach(&bearer, &tool).ok_or_else(|| {
+                Error::forbidden(format!("this token does not reach {}", tool.name)).hint(tool.area.needs(&tool))
+            })?;
+            let arguments = arguments?;
+            let receipt = idempotency_key.map(|key| Receipt::for_request(self, &bearer, &key, &tool.name, &arguments));
+            let receipt = receipt.transpose()?;
+            let (turn, first) = match &receipt {
+                Some(receipt) => (Some(self.0.turns.take(receipt).await), receipt.find(&self.db).await?),
+                None => (None, None),
+            };
+            Ok((tool, reach, arguments, receipt, turn, first))
+        };
+        let (tool, reach, mut arguments, mut receipt, _turn, first) = match checked.await {
+            Ok(checked) => checked,
+            Err(error) => {
+                self.record_refusal(entry, &error).await;
+                return Err(error);
+            }
+        };
+
+        let books = match first {
+            Some(Reply::Finished(result)) => return result,
+            Some(Reply::Committed(first)) => Books { replay: Some(first), ..Books::default() },
+            Some(Reply::Begun) => return Err(unknown_outcome(&tool)),
+            // A change to Murre's own data needs no intent on record: it commits with its record or not at all.
+            None if tool.terms().is_none() && tool.effect.is_repeatable() => {
+                Books { trail: Trail::Unwritten(Arc::new(entry), None), receipt, replay: None }
+            }
+            None => {
+                let permit;
+                (permit, receipt) = self.admit_direct(&bearer, &tool, arguments, receipt, entry).await?;
+                arguments = permit.arguments;
+                Books { trail: Trail::Open(permit.record), receipt, replay: None }
+            }
+        };
+        let begun = Instant::now();
+        let cx = Context::for_bearer(self, (bearer.clone(), reach), tool.clone(), books, events);
+        let (result, books) = cx.run(&arguments).await;
+        let result = result.map_err(|error| match error.kind {
+            Kind::OutcomeUnknown if tool.effect == Effect::Read => Error { kind: Kind::UpstreamError, ..error },
+            Kind::OutcomeUnknown => error.hint("the call may have happened; check before you make it again"),
+            _ => error,
+        });
+        self.write_down(&bearer, tool, books, &result, begun).await;
+        result
+    }
+
+    fn look_up(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
+        let (group, _) = name.split_once('/')?;
+        let by_alias = || caller.granted.get(&name.replacen('/', "_", 1)).filter(|tool| tool.group() == group);
+        let built_in = || self.0.catalogue.get(name).filter(|tool| tool.surfaces.contains(&Surface::Api));
+        caller.granted.get(name).or_else(built_in).or_else(by_alias).cloned()
+    }
+
+    /// The arguments to a misspelt built-in operation may hold secrets that no schema points out.
+    fn is_built_in_group(&self, name: &str) -> bool {
+        self.0.catalogue.all().any(|tool| name.starts_with(tool.group()))
+    }
+
+    async fn admit_direct(
+        &self,
+        bearer: &Arc<Bearer>,
+        tool: &Arc<Tool>,
+        arguments: Value,
+        mut receipt: Option<Receipt>,
+        entry: Entry,
+    ) -> Result<(Permit, Option<Receipt>)> {
+        let (gate, bearer, tool) = (self.clone(), bearer.clone(), tool.clone());
+        let admitted = self.db.write(move |tx| {
+            let yes = approvals::given_to(&gate, tx, &bearer, &tool, &arguments)?;
+            let warrant = yes.as_ref().map_or(Warrant::None, Warrant::Yes);
+            Ok(match gate.judge(tx, Asker::Bearer(&bearer), &tool, arguments, warrant)? {
+                Admission::Runs(permit) => {
+                    if let Some(receipt) = receipt.as_mut().filter(|_| !tool.effect.is_repeatable()) {
+                        receipt.begin(tx, &bearer.account)?;
+                    }
+                    Ok((permit, receipt))
+                }
+                Admission::Waits(id) => {
+                    let reason = approvals::get(tx, &bearer.account, &id)?.reason;
+                    let mut error =
+                        Error::new(Kind::ApprovalRequired, format!("{} needs the person's yes: {reason}", tool.name))
+                            .hint(format!("repeat the call after: murre approval decide --id {id} --decision allow"));
+                    error.approval = Some(id.to_string());
+                    audit::refuse(&gate.key, tx, &entry, None, &error)?;
+                    Err(error)
+                }
+                Admission::Refused(error) => Err(error),
+                Admission::Happened => Err(unknown_outcome(&tool)),
+            })
+        });
+        admitted.await?
+    }
+
+    /// Completes what the handler's commit has not. The call is over, so a failure here cannot change its result.
+    async fn write_down(&self, bearer: &Bearer, tool: Arc<Tool>, books: Books, result: &Result<Value>, begun: Instant) {
+        let Books { mut trail, receipt, .. } = books;
+        // Reading one's own data in Murre is neither a tool call nor a change.
+        if result.is_ok() && tool.effect == Effect::Read && tool.terms().is_none() {
+            trail = Trail::Done;
+        }
+        if matches!(trail, Trail::Done) && receipt.is_none() {
+            return;
+        }
+        let outcome = Outcome::of(&tool, result);
+        let failed =
+            |error: &&Error| matches!(error.kind, Kind::InternalError | Kind::UpstreamError | Kind::OutcomeUnknown);
+        let refusal = result.as_ref().err().filter(|error| !failed(error)).cloned();
+        let reply = receipt.map(|receipt| match result {
+            Ok(data) => (receipt, Some(Ok(masked(&tool, data.clone())))),
+            Err(error) if failed(&error) && error.retry_after.is_none() && !tool.effect.is_repeatable() => {
+                (receipt, Some(Err(error.clone())))
+            }
+            Err(_) => (receipt, None),
+        });
+        let (gate, account) = (self.clone(), bearer.account.clone());
+        let written = self.db.write(move |tx| {
+            trail.finish(&gate, tx, &account, outcome, refusal.as_ref(), begun)?;
+            match reply {
+                Some((receipt, Some(result))) => receipt.keep(tx, &account, &Reply::Finished(result)),
+                Some((receipt, None)) => receipt.forget(tx),
+                None => Ok(()),
+            }
+        });
+        if let Err(error) = written.await {
+            tracing::warn!("the outcome of {} could not be recorded: {error}", tool.name);
+        }
+    }
+
+    pub(crate) async fn record_refusal(&self, entry: Entry, error: &Error) {
+        let (key, error) = (self.key.clone(), error.clone());
+        if let Err(error) = self.db.write(move |tx| audit::refuse(&key, tx, &entry, None, &error)).await {
+            tracing::warn!("a refusal could not be recorded: {error}");
+        }
+    }
+}
+
+fn reach(bearer: &Bearer, tool: &Tool) -> Option<Reach> {
+    bearer.scopes.reach(tool, bearer.admin).filter(|_| tool.surfaces.contains(&Surface::Api))
+}
+
+fn no_such_operation(name: &str) -> Error {
+    Error::new(Kind::NotFound, format!("there is no operation {}", quote(name)))
+        .hint("GET /api/v1 lists what this token reaches; a server's tool must be allowed, and the server on")
+}
+
+fn unknown_outcome(tool: &Tool) -> Error {
+    Error::new(Kind::OutcomeUnknown, format!("{} was begun with this Idempotency-Key, and has not answered", tool.name))
+        .hint("the call may have happened; check, then use a new key to make it again")
+}

@@ -1,0 +1,127 @@
+//! The gate: who may do what, and the record of it.
+//!
+//! There are two ways through. [`Gate::call`] takes a token holder's request; [`Gate::admit`] and [`Gate::perform`]
+//! take an agent's call, in the transactions of its run. Both end in the same check, in `admission`.
+//!
+//! It knows nothing of HTTP, MCP or models, and of agents only what a run tells it.
+
+pub mod accounts;
+pub mod approvals;
+pub mod audit;
+pub mod budgets;
+pub mod notices;
+pub mod paging;
+pub mod tokens;
+
+mod acting;
+mod admission;
+mod caps;
+mod catalogue;
+mod context;
+mod decision;
+mod direct;
+mod masking;
+mod names;
+mod operation;
+mod rates;
+mod replies;
+mod scopes;
+mod terms;
+mod tool;
+mod upkeep;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use murre_base::db::{Db, Migration};
+use murre_base::jobs::Jobs;
+use murre_base::secrets::Key;
+use murre_base::settings::{Form, Setting, Settings};
+
+pub use acting::{Acting, Earlier, Outsider, Returned};
+pub use admission::{Admission, Permit};
+pub use caps::Daily;
+pub use catalogue::{Catalogue, Declaration, Operations, schema_of};
+pub use context::{Context, Events};
+pub use decision::{Effect, Level};
+pub use direct::{Caller, Credential, Request};
+pub use names::{Name, ToolPattern, is_group};
+pub use operation::{Operation, Spec, Surface};
+pub use scopes::{Area, Reach, Scopes};
+pub use terms::{Terms, compile};
+pub use tool::{Granted, Handler, Source, Tool};
+
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { feature: "accounts", version: 1, sql: include_str!("accounts/1.sql") },
+    Migration { feature: "tokens", version: 1, sql: include_str!("tokens/1.sql") },
+    Migration { feature: "audit", version: 1, sql: include_str!("audit/1.sql") },
+    Migration { feature: "approvals", version: 1, sql: include_str!("approvals/1.sql") },
+    Migration { feature: "caps", version: 1, sql: include_str!("caps/1.sql") },
+    Migration { feature: "budgets", version: 1, sql: include_str!("budgets/1.sql") },
+    Migration { feature: "notices", version: 1, sql: include_str!("notices/1.sql") },
+    Migration { feature: "replies", version: 1, sql: include_str!("replies/1.sql") },
+];
+
+pub const SETTINGS: &[&Setting] = &[&PUBLIC_URL, &approvals::EXPIRY, &rates::MEMBER_RATE];
+
+const PUBLIC_URL: Setting = Setting {
+    name: "MURRE_PUBLIC_URL",
+    doc: "The address that people reach, behind a proxy or tunnel. Links are made from it.",
+    form: Form::Address,
+};
+
+/// The gate's own operations.
+pub fn operations() -> Operations<()> {
+    let all = [
+        accounts::operations(),
+        tokens::operations(),
+        approvals::operations(),
+        audit::operations(),
+        budgets::operations(),
+    ];
+    all.into_iter().fold(Operations::default(), Operations::and)
+}
+
+/// What every part of an instance shares.
+#[derive(Clone)]
+pub struct Resources {
+    pub db: Db,
+    pub key: Key,
+    pub settings: Settings,
+    pub jobs: Jobs,
+}
+
+#[derive(Clone)]
+pub struct Gate(Arc<Parts>);
+
+struct Parts {
+    resources: Resources,
+    address: String,
+    catalogue: Catalogue,
+    toolsets: tool::Toolsets,
+    rates: rates::Rates,
+    turns: replies::Turns,
+    settled: budgets::Settled,
+}
+
+impl Gate {
+    /// `address` is where this process listens, for links when no public address is set.
+    pub fn new(resources: Resources, catalogue: Catalogue, source: Arc<dyn Source>, address: String) -> Self {
+        let (rates, turns, settled) = Default::default();
+        let toolsets = tool::Toolsets::new(source);
+        Self(Arc::new(Parts { resources, address, catalogue, toolsets, rates, turns, settled }))
+    }
+
+    fn link(&self, path: &str) -> String {
+        let base = self.settings.text(&PUBLIC_URL).unwrap_or_else(|| self.0.address.clone());
+        format!("{}/{path}", base.trim().trim_end_matches('/'))
+    }
+}
+
+impl Deref for Gate {
+    type Target = Resources;
+
+    fn deref(&self) -> &Resources {
+        &self.0.resources
+    }
+}

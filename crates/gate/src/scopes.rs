@@ -1,0 +1,181 @@
+//! Token scopes, and which operations each reaches.
+
+use murre_base::text::quote;
+use murre_base::{Error, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::names::is_group;
+use crate::{Declaration, Effect, Name};
+
+/// The part of an account that an operation belongs to. Scopes reach areas, so a new operation is covered as declared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Area {
+    /// The instance and other accounts: an admin's `full` token.
+    Admin,
+    /// Servers, tokens, budgets and the record: a `full` token.
+    Account,
+    /// The person's say: approvals, marks and the pause.
+    Approvals,
+    Agents,
+    /// Asking an agent.
+    Chat,
+    Runs,
+    /// Listing and reading threads.
+    Threads,
+    /// The rest of the inbox.
+    Inbox,
+    /// A service's or server's tools.
+    Service,
+    /// What any token may know about itself.
+    Identity,
+    /// Accepting an invitation.
+    Invitation,
+}
+murre_base::stored_as_word!(Area);
+
+/// How much of an area a caller reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// The agents that the token names, and the threads that it began.
+    Own,
+    Whole,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+enum Scope {
+    Full,
+    Device,
+    ApiAgent,
+    ApiWork,
+    ApiInbox,
+    Service(String),
+    Write,
+    Agent(Name),
+    ProtocolMail,
+    ProtocolChat,
+    Invitation,
+}
+
+const WORDS: [(&str, Scope); 9] = [
+    ("full", Scope::Full),
+    ("device", Scope::Device),
+    ("api:agent", Scope::ApiAgent),
+    ("api:work", Scope::ApiWork),
+    ("api:inbox", Scope::ApiInbox),
+    ("write", Scope::Write),
+    ("protocol:mail", Scope::ProtocolMail),
+    ("protocol:chat", Scope::ProtocolChat),
+    ("invitation", Scope::Invitation),
+];
+
+impl TryFrom<String> for Scope {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        match text.split_once(':') {
+            Some(("service", name)) if is_group(name) => Ok(Scope::Service(name.into())),
+            Some(("agent", name)) => Name::try_from(name.to_owned()).map(Scope::Agent),
+            _ => WORDS.into_iter().find(|(word, _)| *word == text).map(|(_, scope)| scope).ok_or_else(|| {
+                Error::invalid(format!(
+                    "{} is no scope: use full, device, api:agent, api:work, api:inbox, service:NAME, write, \
+                     agent:NAME, protocol:mail or protocol:chat",
+                    quote(&text)
+                ))
+            }),
+        }
+    }
+}
+
+impl From<Scope> for String {
+    fn from(scope: Scope) -> String {
+        match scope {
+            Scope::Service(name) => format!("service:{name}"),
+            Scope::Agent(name) => format!("agent:{name}"),
+            _ => WORDS.into_iter().filter(|(_, known)| *known == scope).map(|(word, _)| word).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Scopes(Vec<Scope>);
+
+impl Scopes {
+    pub(crate) fn full() -> Self {
+        Self(vec![Scope::Full])
+    }
+
+    pub(crate) fn invitation() -> Self {
+        Self(vec![Scope::Invitation])
+    }
+
+    /// Refuses a list that no token may be made with.
+    pub(crate) fn check(&self) -> Result<()> {
+        use Scope::*;
+        let any = |test: fn(&Scope) -> bool| self.0.iter().any(test);
+        let is_protocol = |scope: &Scope| matches!(scope, ProtocolMail | ProtocolChat);
+        let fault = if !any(|scope| *scope != Write) {
+            "a token needs a scope, and `write` only adds to another"
+        } else if self.0.len() > 64 {
+            "a token has at most 64 scopes"
+        } else if any(|scope| *scope == Invitation) {
+            "invitations are made by account/invite"
+        } else if any(|s| matches!(s, Service(_))) && any(|s| matches!(s, ApiAgent | ApiWork | ApiInbox | Agent(_))) {
+            "a `service:` scope cannot be combined with `api:` or `agent:` scopes"
+        } else if any(is_protocol) && !self.0.iter().all(is_protocol) {
+            "a `protocol:` scope cannot be combined with scopes of the API"
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(fault))
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.0.contains(&Scope::Full)
+    }
+
+    /// The agents that `agent:` scopes name.
+    pub(crate) fn agents(&self) -> impl Iterator<Item = &Name> {
+        self.0.iter().filter_map(|scope| if let Scope::Agent(name) = scope { Some(name) } else { None })
+    }
+
+    pub(crate) fn reach(&self, operation: &Declaration, admin: bool) -> Option<Reach> {
+        use Area::*;
+        let reads = operation.effect == Effect::Read;
+        let acts = reads || self.0.contains(&Scope::Write);
+        let of = |scope: &Scope| match (scope, operation.area) {
+            (Scope::Invitation, area) => (area == Invitation).then_some(Reach::Whole),
+            (Scope::ProtocolMail | Scope::ProtocolChat, _) | (_, Invitation) => None,
+            (_, Identity) => Some(Reach::Whole),
+            (Scope::Full, area) => (admin || area != Admin).then_some(Reach::Whole),
+            (Scope::Device, Approvals | Chat | Runs | Threads | Inbox) => Some(Reach::Whole),
+            (Scope::Device, Agents) => reads.then_some(Reach::Whole),
+            (Scope::ApiAgent, Agents | Chat | Runs) | (Scope::ApiWork, Runs) | (Scope::ApiInbox, Threads | Inbox) => {
+                acts.then_some(Reach::Whole)
+            }
+            (Scope::Service(name), Service) => (acts && name == operation.group()).then_some(Reach::Whole),
+            (Scope::Agent(_), Chat | Runs | Threads) => Some(Reach::Own),
+            _ => None,
+        };
+        self.0.iter().filter_map(of).max()
+    }
+}
+
+impl Area {
+    /// What a token needs for an operation here, as a hint.
+    pub(crate) fn needs(self, operation: &Declaration) -> String {
+        let write = if operation.effect == Effect::Read { "" } else { " with `write`" };
+        match self {
+            Area::Admin => "it takes an admin's `full` token".into(),
+            Area::Account => "it takes a `full` token".into(),
+            Area::Approvals => "it takes a `full` or `device` token".into(),
+            Area::Agents | Area::Chat | Area::Runs => format!("it takes a `full` token, or `api:agent`{write}"),
+            Area::Threads | Area::Inbox => format!("it takes a `full` token, or `api:inbox`{write}"),
+            Area::Service => format!("it takes a `full` token, or `service:{}`{write}", operation.group()),
+            Area::Identity => "it takes a token of the API".into(),
+            Area::Invitation => "it takes the code of an invitation".into(),
+        }
+    }
+}

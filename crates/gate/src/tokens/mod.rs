@@ -1,0 +1,176 @@
+//! Tokens: making them, and finding out who holds one.
+
+mod operations;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use murre_base::db::{Conn, Json, Tx};
+use murre_base::secrets::{Secret, random_hex};
+use murre_base::{AccountId, Error, Kind, Result, Time, define_id};
+use serde_json::Value;
+
+pub(crate) use operations::operations;
+
+use crate::audit::Entry;
+use crate::tool::Toolset;
+use crate::{Credential, Gate, Name, Scopes, accounts};
+
+define_id!(TokenId, TokenKind, "tok");
+
+const LIVE_TOKENS: u32 = 1000;
+const INVITATION_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
+/// Noting every use would make each read a write.
+const LAST_USE_GRAIN: Duration = Duration::from_secs(60);
+
+/// The holder of a valid token.
+pub struct Bearer {
+    pub account: AccountId,
+    pub token: TokenId,
+    name: Name,
+    pub(crate) admin: bool,
+    pub(crate) scopes: Scopes,
+    pub(crate) per_minute: Option<u32>,
+}
+
+impl Bearer {
+    /// As the record names them.
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.name, self.token)
+    }
+}
+
+pub(crate) struct Terms {
+    name: Name,
+    scopes: Scopes,
+    expires: Option<Time>,
+    per_minute: Option<u32>,
+}
+
+impl Terms {
+    pub fn full(name: &str) -> Result<Self> {
+        Ok(Self { name: name.to_owned().try_into()?, scopes: Scopes::full(), expires: None, per_minute: None })
+    }
+}
+
+pub(crate) fn mint(gate: &Gate, tx: &mut Tx, account: &AccountId, terms: Terms) -> Result<(TokenId, Secret)> {
+    let token = Secret::new(format!("murre_{}", random_hex()));
+    Ok((store(gate, tx, account, terms, &token)?, token))
+}
+
+pub(crate) fn store(gate: &Gate, tx: &mut Tx, account: &AccountId, terms: Terms, token: &Secret) -> Result<TokenId> {
+    let sql =
+        "SELECT COUNT(*) FROM tokens WHERE account = $1 AND revoked IS NULL AND (expires IS NULL OR expires > $2)";
+    let now = tx.now();
+    if tx.one::<u32>(sql, &[account, &now])? >= LIVE_TOKENS {
+        return Err(Error::invalid(format!("an account has at most {LIVE_TOKENS} tokens")).hint("revoke some first"));
+    }
+    let (id, hash) = (TokenId::generate(), hash(gate, token.expose()));
+    tx.execute(
+        "INSERT INTO tokens (id, account, hash, name, scopes, per_minute, created, expires)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        &[&id, account, &hash, &terms.name, &Json(terms.scopes), &terms.per_minute, &tx.now(), &terms.expires],
+    )?;
+    Ok(id)
+}
+
+/// An invitation is a token that can only be traded for another. It rides in the fragment, which no log or proxy sees.
+pub(crate) fn invite(gate: &Gate, tx: &mut Tx, account: &AccountId) -> Result<Secret> {
+    let sql = "UPDATE tokens SET revoked = $3 WHERE account = $1 AND scopes = $2 AND revoked IS NULL";
+    tx.execute(sql, &[account, &Json(Scopes::invitation()), &tx.now()])?;
+    let terms = Terms {
+        scopes: Scopes::invitation(),
+        expires: Some(tx.now() + INVITATION_LASTS),
+        ..Terms::full("invitation")?
+    };
+    let (_, code) = mint(gate, tx, account, terms)?;
+    Ok(Secret::new(gate.link(&format!("join#{}", code.expose()))))
+}
+
+/// Says whether the token was still unrevoked.
+pub(crate) fn revoke(tx: &mut Tx, account: &AccountId, id: &TokenId) -> Result<bool> {
+    let sql = "UPDATE tokens SET revoked = $3 WHERE account = $1 AND id = $2 AND revoked IS NULL";
+    Ok(tx.execute(sql, &[account, id, &tx.now()])? > 0)
+}
+
+pub(crate) fn works(gate: &Gate, conn: &mut Conn, token: &Secret) -> Result<bool> {
+    Ok(look_up(conn, &hash(gate, token.expose()))?.is_some_and(|found| found.fault.is_none()))
+}
+
+fn hash(gate: &Gate, token: &str) -> String {
+    gate.key.sign(&["token", token])
+}
+
+struct Found {
+    bearer: Bearer,
+    revision: i64,
+    last_used: Option<Time>,
+    fault: Option<&'static str>,
+}
+
+fn look_up(conn: &mut Conn, hash: &str) -> Result<Option<Found>> {
+    let sql = "SELECT account, tokens.id, tokens.name, admin, scopes, per_minute, revision, last_used, revoked, expires, disabled
+               FROM tokens JOIN accounts ON accounts.id = account WHERE hash = $1";
+    let Some((holder, (revision, last_used, revoked, expires, disabled))) = conn.get(sql, &[&hash])? else {
+        return Ok(None);
+    };
+    let (account, token, name, admin, Json(scopes), per_minute) = holder;
+    let fault = match (revoked, expires, disabled) {
+        (Some::<Time>(_), _, _) => Some("the token has been revoked or used up"),
+        (_, Some::<Time>(expires), _) if expires <= conn.now() => Some("the token has expired"),
+        (_, _, true) => Some("the token's account is disabled"),
+        _ => None,
+    };
+    Ok(Some(Found { bearer: Bearer { account, token, name, admin, scopes, per_minute }, revision, last_used, fault }))
+}
+
+impl Gate {
+    /// Asks the database every time, so that a revocation holds at once and on every node.
+    pub(crate) async fn authenticate(
+        &self,
+        credential: Credential<'_>,
+        wanted: &str,
+    ) -> Result<(Bearer, Arc<Toolset>)> {
+        let Some(token) = credential.token else {
+            return Err(self.turn_away(credential, wanted, None, "the request has no token").await);
+        };
+        let (gate, hash) = (self.clone(), hash(self, token));
+        let found = self.db.read(move |conn| {
+            let Some(found) = look_up(conn, &hash)? else { return Ok(None) };
+            Ok(Some((gate.0.toolsets.at(conn, &found.bearer.account, found.revision)?, found)))
+        });
+        match found.await? {
+            None => Err(self.turn_away(credential, wanted, None, "the token is not one of this instance").await),
+            Some((_, Found { bearer, fault: Some(fault), .. })) => {
+                Err(self.turn_away(credential, wanted, Some(bearer), fault).await)
+            }
+            Some((granted, Found { bearer, last_used, .. })) => {
+                if last_used.is_none_or(|used| self.db.now().since(used) >= LAST_USE_GRAIN) {
+                    let (sql, id) = ("UPDATE tokens SET last_used = $2 WHERE id = $1", bearer.token.clone());
+                    // With a full disk, reading must still work.
+                    let _ = self.db.write(move |tx| tx.execute(sql, &[&id, &tx.now()])).await;
+                }
+                Ok((bearer, granted))
+            }
+        }
+    }
+
+    /// A stranger's refusal goes on the first admin's record.
+    async fn turn_away(&self, credential: Credential<'_>, wanted: &str, bearer: Option<Bearer>, fault: &str) -> Error {
+        let error = match self.0.rates.count_failure(credential.peer, self.db.now()) {
+            Ok(()) => Error::new(Kind::Unauthenticated, fault)
+                .hint("send `Authorization: Bearer TOKEN`; `murre token create` makes a token"),
+            Err((error, true)) => error,
+            Err((error, false)) => return error,
+        };
+        let (account, caller) = match bearer {
+            Some(bearer) => (Some(bearer.account.clone()), bearer.label()),
+            None => (self.db.read(accounts::first_admin).await.ok().flatten(), "a stranger".into()),
+        };
+        if let Some(account) = account {
+            let caller = format!("{caller} at {}", credential.peer);
+            self.record_refusal(Entry::bare(account, caller, wanted, Value::Null), &error).await;
+        }
+        error
+    }
+}

@@ -1,0 +1,159 @@
+//! What the gate can call: built-in operations, and the granted tools of an account's servers.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use murre_base::db::Conn;
+use murre_base::secrets::sha256;
+use murre_base::{AccountId, Result};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::terms::Checks;
+use crate::{Area, Context, Declaration, Outsider, Surface, Terms};
+
+/// Accounts whose tools are kept in memory.
+const CACHED_ACCOUNTS: usize = 1024;
+
+/// Where tools that are not built in come from. Whoever changes what it returns calls [`crate::accounts::revise`].
+pub trait Source: Send + Sync {
+    fn tools(&self, conn: &mut Conn, account: &AccountId) -> Result<Vec<Granted>>;
+}
+
+/// Makes a call that the gate has let through.
+pub trait Handler: Send + Sync {
+    /// A call that may have taken effect without an answer fails with `outcome_unknown`.
+    /// One that never left fails with `retry_after` set.
+    fn call<'a>(&'a self, cx: &'a Context, arguments: &'a Value) -> BoxFuture<'a, Result<Value>>;
+}
+
+/// A server's tool, as it was frozen. Its handler returns MCP's result of a tool call.
+pub struct Granted {
+    pub name: String,
+    pub alias: String,
+    pub description: String,
+    /// What its server tells models about all of its tools.
+    pub guidance: Option<Arc<str>>,
+    pub schema: Value,
+    pub digest: String,
+    /// Changes whenever the same name would reach another program.
+    pub origin: String,
+    pub terms: Terms,
+    pub handler: Box<dyn Handler>,
+}
+
+pub struct Tool {
+    declaration: Declaration,
+    pub guidance: Option<Arc<str>>,
+    pub(crate) digest: String,
+    /// Stands for all that a person said yes to besides the arguments: the program, the definition and the effect.
+    pub(crate) seal: String,
+    pub(crate) form: Form,
+    pub(crate) handler: Box<dyn Handler>,
+}
+
+pub(crate) enum Form {
+    BuiltIn(fn(&Value) -> Result<()>),
+    Granted(Box<Checks>),
+}
+
+impl Tool {
+    pub(crate) fn built_in(
+        declaration: Declaration,
+        check: fn(&Value) -> Result<()>,
+        handler: Box<dyn Handler>,
+    ) -> Self {
+        let digest = sha256(format!("{} {}", declaration.description, declaration.input));
+        let seal = sha256(format!("{} {}", declaration.name, declaration.effect));
+        Self { declaration, guidance: None, digest, seal, form: Form::BuiltIn(check), handler }
+    }
+
+    fn granted(
+        Granted { name, alias, description, guidance, schema, digest, origin, terms, handler }: Granted,
+    ) -> Self {
+        let seal = sha256(format!("{origin} {digest} {}", terms.effect));
+        let declaration = Declaration {
+            name,
+            alias,
+            description,
+            effect: terms.effect,
+            area: Area::Service,
+            surfaces: vec![Surface::Api, Surface::Model],
+            input: terms.without_bound(&schema),
+            output: None,
+        };
+        Self { declaration, guidance, digest, seal, form: Form::Granted(Box::new(Checks::new(schema, terms))), handler }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.terms().is_none()
+    }
+
+    pub(crate) fn terms(&self) -> Option<&Terms> {
+        if let Form::Granted(checks) = &self.form { Some(&checks.terms) } else { None }
+    }
+
+    /// Fills in the bound arguments, and refuses what does not fit.
+    pub(crate) fn prepare(&self, arguments: &mut Value, outsider: Option<&Outsider>) -> Result<()> {
+        match &self.form {
+            Form::BuiltIn(check) => check(arguments),
+            Form::Granted(checks) => checks.prepare(arguments, outsider),
+        }
+    }
+
+    /// Whether a result says that the tool failed.
+    pub(crate) fn failed(&self, result: &Value) -> bool {
+        self.terms().is_some() && result["isError"] == true
+    }
+}
+
+impl Deref for Tool {
+    type Target = Declaration;
+
+    fn deref(&self) -> &Declaration {
+        &self.declaration
+    }
+}
+
+/// One account's granted tools, in a stable order.
+pub(crate) struct Toolset {
+    revision: i64,
+    pub tools: Vec<Arc<Tool>>,
+    /// Names hold a slash and aliases none, so they share one map.
+    places: HashMap<String, usize>,
+}
+
+impl Toolset {
+    pub fn get(&self, name_or_alias: &str) -> Option<&Arc<Tool>> {
+        self.tools.get(*self.places.get(name_or_alias)?)
+    }
+}
+
+/// A cache that is never stale: its users read the account's revision from the database every time.
+pub(crate) struct Toolsets {
+    source: Arc<dyn Source>,
+    cached: Mutex<HashMap<AccountId, Arc<Toolset>>>,
+}
+
+impl Toolsets {
+    pub fn new(source: Arc<dyn Source>) -> Self {
+        Self { source, cached: Mutex::default() }
+    }
+
+    pub fn at(&self, conn: &mut Conn, account: &AccountId, revision: i64) -> Result<Arc<Toolset>> {
+        if let Some(known) = self.cached.lock().get(account).filter(|known| known.revision == revision) {
+            return Ok(known.clone());
+        }
+        let tools: Vec<_> = self.source.tools(conn, account)?.into_iter().map(Tool::granted).map(Arc::new).collect();
+        let names = |(place, tool): (usize, &Arc<Tool>)| [(tool.name.clone(), place), (tool.alias.clone(), place)];
+        let toolset = Arc::new(Toolset { revision, places: tools.iter().enumerate().flat_map(names).collect(), tools });
+        let mut cached = self.cached.lock();
+        if cached.len() >= CACHED_ACCOUNTS {
+            cached.clear();
+        }
+        cached.insert(account.clone(), toolset.clone());
+        Ok(toolset)
+    }
+}
