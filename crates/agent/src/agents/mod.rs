@@ -1,0 +1,74 @@
+//! Agents: instructions, a model, permitted tools, an approval level and limits.
+
+mod operations;
+
+use murre_base::db::{Conn, Json, Tx};
+use murre_base::{AccountId, Error, Result};
+use murre_gate::{Level, Name, ToolPattern};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use operations::operations;
+
+/// The agent that every account has.
+pub const ASSISTANT: &str = "assistant";
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Agent {
+    pub name: Name,
+    pub instructions: String,
+    /// Null for the instance's default.
+    pub model: Option<String>,
+    pub approval: Level,
+    pub tools: Vec<ToolPattern>,
+    pub max_steps: u32,
+    pub max_seconds: u32,
+    pub history_messages: u32,
+    pub history_chars: u32,
+}
+
+impl Agent {
+    fn blank(name: Name) -> Self {
+        Self {
+            name,
+            instructions: String::new(),
+            model: None,
+            approval: Level::default(),
+            tools: Vec::new(),
+            max_steps: 50,
+            max_seconds: 900,
+            history_messages: 24,
+            history_chars: 16_000,
+        }
+    }
+
+    fn assistant() -> Result<Self> {
+        let instructions = "You are a helpful assistant. Use your tools to look things up, and never make up a result.";
+        let blank = Self::blank(ASSISTANT.to_owned().try_into()?);
+        Ok(Self { instructions: instructions.into(), tools: vec![ToolPattern::everything()], ..blank })
+    }
+
+    /// The first thing that this may do and `before` may not.
+    fn wider_than(&self, before: &Agent) -> Option<&'static str> {
+        let wider = [
+            ("tools", !self.tools.iter().all(|new| before.tools.iter().any(|old| old.covers(new)))),
+            ("approval", self.approval > before.approval),
+            ("max_steps", self.max_steps > before.max_steps),
+            ("max_seconds", self.max_seconds > before.max_seconds),
+        ];
+        wider.into_iter().find_map(|(field, wider)| wider.then_some(field))
+    }
+}
+
+pub fn get(conn: &mut Conn, account: &AccountId, name: &str) -> Result<Agent> {
+    match conn.get("SELECT profile FROM agents WHERE account = $1 AND name = $2", &[account, &name])? {
+        Some(Json(agent)) => Ok(agent),
+        None if name == ASSISTANT => Agent::assistant(),
+        None => Err(Error::missing("agent", name).hint("`murre agent list` shows them")),
+    }
+}
+
+fn store(tx: &mut Tx, account: &AccountId, agent: &Agent) -> Result<()> {
+    let sql = "INSERT INTO agents VALUES ($1, $2, $3) ON CONFLICT (account, name) DO UPDATE SET profile = $3";
+    tx.execute(sql, &[account, &agent.name, &Json(agent)]).map(drop)
+}

@@ -1,0 +1,137 @@
+//! What a run asks of a model, in words that belong to no provider.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use murre_base::Result;
+use murre_gate::Tool;
+use murre_gate::budgets::Tokens;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub trait Models: Send + Sync {
+    /// The model called `provider/model`, or the default one. It must not block: transactions call it.
+    fn find(&self, name: Option<&str>) -> Result<Arc<dyn Model>>;
+
+    /// Refuses a name that no setting could make a model of.
+    fn check(&self, name: &str) -> Result<()>;
+}
+
+pub trait Model: Send + Sync {
+    /// As `provider/model`.
+    fn name(&self) -> &str;
+
+    /// The most tokens that a reply can have.
+    fn most_output(&self) -> u32;
+
+    /// Makes one request, passing on text as it arrives. Only a whole reply is returned.
+    ///
+    /// An error that another try may cure has `retry_after` set. A provider that fell silent is `outcome_unknown`.
+    fn reply<'a>(&'a self, prompt: &'a Prompt, heard: Heard<'a>) -> BoxFuture<'a, Result<Reply>>;
+}
+
+pub type Heard<'a> = &'a mut (dyn FnMut(&str) + Send);
+
+#[derive(Default)]
+pub struct Prompt {
+    pub instructions: String,
+    /// Begins with a user's turn. Every call is followed by its result.
+    pub turns: Vec<Turn>,
+    pub tools: Vec<Arc<Tool>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Turn {
+    User(String),
+    Assistant(Said),
+    Result(ToolResult),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Said {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Opaque>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Unique in its run.
+    pub id: String,
+    /// The tool's alias.
+    pub name: String,
+    /// As the model wrote them, which need not be JSON.
+    pub arguments: String,
+}
+
+/// A provider's own data, such as signed reasoning. It goes back unchanged to the model that sent it, and to no other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opaque {
+    pub model: String,
+    pub data: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    /// The call's id.
+    pub call: String,
+    pub text: String,
+    pub failed: bool,
+}
+
+pub struct Reply {
+    pub said: Said,
+    /// None if the provider did not say.
+    pub tokens: Option<Tokens>,
+}
+
+impl Turn {
+    /// What counts against a budget of characters.
+    pub(crate) fn chars(&self) -> usize {
+        match self {
+            Turn::User(text) | Turn::Result(ToolResult { text, .. }) => text.chars().count(),
+            Turn::Assistant(said) => said.texts().map(|text| text.chars().count()).sum(),
+        }
+    }
+}
+
+impl Call {
+    /// The name as it can be sent back. A model can make up one that its own provider refuses.
+    pub fn safe_name(&self) -> String {
+        let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        if self.name.is_empty() { "_".into() } else { self.name.chars().map(safe).take(64).collect() }
+    }
+
+    /// The arguments as they can be sent back: providers refuse a prompt with broken ones.
+    pub fn safe_arguments(&self) -> &str {
+        let is_object =
+            self.arguments.trim_start().starts_with('{') && serde_json::from_str::<Value>(&self.arguments).is_ok();
+        if is_object { &self.arguments } else { "{}" }
+    }
+}
+
+impl Said {
+    pub fn opaque_for(&self, model: &str) -> Option<&Value> {
+        self.opaque.as_ref().filter(|opaque| opaque.model == model).map(|opaque| &opaque.data)
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.text).chain(self.calls.iter().flat_map(|call| [&call.name, &call.arguments]))
+    }
+}
+
+impl Prompt {
+    /// No tokenizer makes more tokens of a text than it has bytes. Each turn and tool has some framing too.
+    pub(crate) fn bytes(&self) -> usize {
+        let turn = |turn: &Turn| match turn {
+            Turn::User(text) | Turn::Result(ToolResult { text, .. }) => text.len(),
+            Turn::Assistant(said) => said.texts().map(String::len).sum(),
+        };
+        let tool = |tool: &Arc<Tool>| tool.alias.len() + tool.description.len() + tool.input.to_string().len();
+        let parts = self.turns.iter().map(turn).chain(self.tools.iter().map(tool)).chain([self.instructions.len()]);
+        parts.map(|bytes| bytes + 64).sum()
+    }
+}

@@ -1,0 +1,76 @@
+//! A thread's earlier turns, within the agent's budget. Whole runs come and go, so a call never loses its result.
+
+use murre_base::db::{Json, Tx};
+use murre_base::text::shorten;
+use murre_base::{Result, ThreadId};
+
+use super::turns_showing;
+use crate::agents::Agent;
+use crate::model::{Said, Turn};
+use crate::runs::fold::State;
+
+/// What later runs show of a run that is over.
+pub fn transcript(state: &State, agent: &Agent) -> Vec<Turn> {
+    let budget = Budget::of(agent);
+    budget.squeeze(turns_showing(state, |_| budget.chars / 4))
+}
+
+/// The turns before the run at `place`.
+///
+/// Once they are over budget, the oldest are dropped until half of it is free. So the prompt's beginning stays the
+/// same for many turns, and providers' caches hit.
+pub fn history(tx: &mut Tx, thread: &ThreadId, place: u32, agent: &Agent) -> Result<Vec<Turn>> {
+    if place == 1 {
+        return Ok(Vec::new());
+    }
+    let budget = Budget::of(agent);
+    let stored: Vec<(u32, Json<Vec<Turn>>)> = tx.all(
+        "SELECT place, transcript FROM runs WHERE thread = $1 AND place < $2
+         AND place >= (SELECT history_from FROM threads WHERE id = $1) ORDER BY place",
+        &[thread, &place],
+    )?;
+    let mut runs: Vec<_> = stored.into_iter().map(|(place, Json(turns))| (place, budget.squeeze(turns))).collect();
+    if !budget.holds(runs.iter().flat_map(|(_, turns)| turns)) {
+        let (mut messages, mut chars) = (0, 0);
+        let fitting = runs.iter().rev().take_while(|(_, turns)| {
+            (messages, chars) = (messages + turns.len(), chars + turns.iter().map(Turn::chars).sum::<usize>());
+            messages <= budget.messages / 2 && chars <= budget.chars / 2
+        });
+        let kept = fitting.count().max(1);
+        runs.drain(..runs.len() - kept);
+        tx.execute("UPDATE threads SET history_from = $2 WHERE id = $1", &[thread, &runs[0].0])?;
+    }
+    Ok(runs.into_iter().flat_map(|(_, turns)| turns).collect())
+}
+
+#[derive(Clone, Copy)]
+struct Budget {
+    messages: usize,
+    chars: usize,
+}
+
+impl Budget {
+    fn of(agent: &Agent) -> Self {
+        Self { messages: agent.history_messages as usize, chars: agent.history_chars as usize }
+    }
+
+    fn holds<'a>(self, turns: impl Iterator<Item = &'a Turn>) -> bool {
+        let (messages, chars) = turns.fold((0, 0), |(messages, chars), turn| (messages + 1, chars + turn.chars()));
+        messages <= self.messages && chars <= self.chars
+    }
+
+    /// Of one run that is over budget by itself, only the question and the answer stay, cut to fit.
+    fn squeeze(self, turns: Vec<Turn>) -> Vec<Turn> {
+        match (turns.first(), turns.last()) {
+            _ if self.holds(turns.iter()) => turns,
+            (Some(Turn::User(question)), Some(last)) if self.messages >= 2 && self.chars >= 2 => {
+                let answer = if let Turn::Assistant(said) = last { said.text.as_str() } else { "" };
+                let question = shorten(question, self.chars.saturating_sub(answer.chars().count()).max(self.chars / 2));
+                let text = shorten(answer, self.chars - question.chars().count()).into_owned();
+                let answer = (!text.is_empty()).then(|| Turn::Assistant(Said { text, ..Said::default() }));
+                [Turn::User(question.into())].into_iter().chain(answer).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,345 @@
+//! One step of a thread, as one transaction: write down what happened, and decide what happens next.
+//!
+//! Locks are taken in the order account, thread, approval, budget, job, here and wherever else runs are changed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use murre_base::db::Tx;
+use murre_base::jobs::Lease;
+use murre_base::wake::Listener;
+use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId};
+use murre_gate::audit::Outcome;
+use murre_gate::budgets::{Allowance, Tokens, Usage};
+use murre_gate::{Acting, Admission, Earlier, Effect, Gate, Name, Permit, Returned, accounts};
+
+use super::fold::{CallResult, Ending, Event, Intent, Next, Progress};
+use super::journal::Journal;
+use super::think::{Request, Thought};
+use super::{Status, UNFINISHED};
+use crate::agents::{self, Agent};
+use crate::prompt::{self, Setting};
+use crate::threads::{self, Viewer};
+use crate::{Runtime, model::Turn};
+
+const READS_AT_ONCE: usize = 16;
+const RESTARTS: u32 = 5;
+
+/// What the driver did, for the run that had `seq` events.
+pub struct Happened {
+    pub run: RunId,
+    pub agent: Name,
+    pub seq: u32,
+    pub took: Duration,
+    pub what: What,
+}
+
+pub enum What {
+    Thought(Thought),
+    Called(Vec<Called>),
+}
+
+pub struct Called {
+    pub call: usize,
+    pub is_built_in: bool,
+    pub returned: Returned,
+}
+
+/// What the driver is to do.
+pub enum Action {
+    Think(Request),
+    Call(Vec<(usize, Permit)>),
+    /// Wait until other runs' model calls have ended.
+    Wait(Listener<AccountId, ()>),
+}
+
+/// The run that a driver is at. It only saves reading the journal again.
+pub struct Current {
+    pub journal: Journal,
+    history: Option<Arc<Vec<Turn>>>,
+}
+
+pub struct Advance<'a> {
+    pub runtime: &'a Runtime,
+    pub gate: &'a Gate,
+    pub lease: &'a Lease,
+    /// How often the job was taken up since it last got further.
+    pub restarts: u32,
+}
+
+/// Where deciding left a run.
+enum Stop {
+    Acts(Action),
+    Waits,
+    Held,
+    Over,
+}
+
+impl Advance<'_> {
+    /// None means that this driver is done.
+    pub fn run(
+        mut self,
+        tx: &mut Tx,
+        mut known: Option<Current>,
+        mut happened: Option<&Happened>,
+    ) -> Result<Option<(Current, Action)>> {
+        let thread = ThreadId::from(self.lease.job.subject.as_str());
+        let Some(account) = threads::owner(tx, &thread)? else { return self.lease.finish(tx).map(|()| None) };
+        let standing = accounts::standing(tx, &account)?;
+        let thread = Viewer { account: account.clone(), token: None }.lock(tx, &thread)?;
+        let mut marked = thread.marked;
+        // A model call costs money even if its run was cancelled meanwhile.
+        let used = match happened {
+            Some(Happened { run, agent, what: What::Thought(thought), .. }) if thought.tokens != Tokens::default() => {
+                self.gate.charge(tx, (&account, agent, run), &thought.model, thought.tokens)?
+            }
+            _ => Usage::default(),
+        };
+        loop {
+            let sql = format!("SELECT id, seq, begun_by, may_ask {UNFINISHED} AND thread = $2 ORDER BY place LIMIT 1");
+            let Some((id, seq, begun_by, may_ask)) = tx.get::<(RunId, u32, _, _)>(&sql, &[&account, &thread.id])?
+            else {
+                return self.lease.finish(tx).map(|()| None);
+            };
+            let mut current =
+                match known.take().filter(|known| known.journal.run.run == id && known.journal.state.seq == seq) {
+                    Some(known) => known,
+                    None => Current { journal: Journal::load(tx, &id)?, history: None },
+                };
+            let agent = agents::get(tx, &account, &current.journal.run.agent)?;
+            let mut acting = Acting {
+                account: account.clone(),
+                revision: standing.revision,
+                begun_by,
+                agent: agent.name.clone(),
+                tools: agent.tools.clone(),
+                level: agent.approval,
+                run: id,
+                thread: thread.id.clone(),
+                outsider: thread.caller.clone(),
+                marked,
+                may_ask,
+            };
+            if let Some(happened) = happened.take().filter(|happened| happened.run == acting.run && happened.seq == seq)
+            {
+                self.write_down(tx, &mut current.journal, &mut acting, happened, used)?;
+                marked = acting.marked;
+            }
+            self.recover(tx, &mut current.journal, &acting)?;
+            if current.journal.state.seq > seq {
+                self.restarts = 0;
+            }
+            let stop =
+                self.decide(tx, &mut current, &acting, &agent, standing.held || self.runtime.stopping.is_cancelled())?;
+            if self.restarts == 0 || matches!(stop, Stop::Over) {
+                self.lease.progress(tx)?;
+            }
+            match stop {
+                Stop::Over => self.restarts = 0,
+                Stop::Acts(action) => {
+                    current.journal.save(self.runtime, tx, Status::Running)?;
+                    return self.lease.check(tx).map(|()| Some((current, action)));
+                }
+                Stop::Waits => {
+                    current.journal.save(self.runtime, tx, Status::Waiting)?;
+                    return self.lease.finish(tx).map(|()| None);
+                }
+                Stop::Held => {
+                    let queued = current.journal.run.status == Status::Queued;
+                    let asking = current.journal.state.approval().is_some();
+                    let status = if asking {
+                        Status::Waiting
+                    } else if queued {
+                        Status::Queued
+                    } else {
+                        Status::Running
+                    };
+                    current.journal.save(self.runtime, tx, status)?;
+                    // A job that stays leased is taken up at the next start, or by another node.
+                    return if standing.held { self.lease.hold(tx) } else { self.lease.check(tx) }.map(|()| None);
+                }
+            }
+        }
+    }
+
+    fn write_down(
+        &self,
+        tx: &mut Tx,
+        journal: &mut Journal,
+        acting: &mut Acting,
+        happened: &Happened,
+        usage: Usage,
+    ) -> Result<()> {
+        let mut ms = happened.took.as_millis() as u64;
+        let calls = match &happened.what {
+            What::Called(calls) => calls,
+            What::Thought(Thought { model, said, .. }) => {
+                return match said.clone() {
+                    Some(Ok(said)) => journal.append(tx, Event::Replied { model: model.clone(), said, usage, ms }),
+                    Some(Err(error)) => {
+                        journal.end_having_used(self.runtime, self.gate, tx, Ending::Failed(error), usage)
+                    }
+                    None => Ok(()),
+                };
+            }
+        };
+        for Called { call, is_built_in, returned } in calls {
+            let Some(intent) = intents(journal).into_iter().find_map(|(at, intent)| (at == *call).then_some(intent))
+            else {
+                continue;
+            };
+            // Calls made side by side took their time once.
+            let (call, ms) = (*call, std::mem::take(&mut ms));
+            let result = match returned.result.clone() {
+                Err(error) if error.kind == Kind::OutcomeUnknown && !intent.effect.is_repeatable() => {
+                    self.doubt(tx, journal, acting, (call, &intent), &error.message, ms)?;
+                    continue;
+                }
+                Err(error) => CallResult::Failed(error),
+                Ok(data) if *is_built_in => CallResult::Data(data),
+                Ok(result) => CallResult::Tool(result),
+            };
+            self.gate.close(tx, &acting.account, &intent.record, returned.outcome, Some(returned.took))?;
+            journal.append(tx, Event::Returned { call, result, ms })?;
+            if intent.untrusted && !acting.marked {
+                threads::mark(tx, &acting.thread)?;
+                acting.marked = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// No call is under way now, so an intent that is still open was cut short. If it was a write, a person must say.
+    fn recover(&self, tx: &mut Tx, journal: &mut Journal, acting: &Acting) -> Result<()> {
+        for (call, intent) in intents(journal) {
+            if intent.effect.is_repeatable() {
+                self.gate.close(tx, &acting.account, &intent.record, Outcome::Unknown, None)?;
+            } else {
+                self.doubt(tx, journal, acting, (call, &intent), "Murre stopped while the call was under way", 0)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn doubt(
+        &self,
+        tx: &mut Tx,
+        journal: &mut Journal,
+        acting: &Acting,
+        (call, intent): (usize, &Intent),
+        cause: &str,
+        ms: u64,
+    ) -> Result<()> {
+        let approval = self.gate.doubt(tx, acting, &intent.record, (&intent.seal, intent.effect), cause)?;
+        journal.append(tx, Event::Asked { call, approval, ms })
+    }
+
+    fn decide(&self, tx: &mut Tx, current: &mut Current, acting: &Acting, agent: &Agent, held: bool) -> Result<Stop> {
+        loop {
+            let ending = match current.journal.state.next() {
+                Next::Nothing => return Ok(Stop::Over),
+                Next::Answer => Ending::Done,
+                _ if held => return Ok(Stop::Held),
+                _ if self.restarts >= RESTARTS => Ending::Failed(
+                    Error::internal(format!("Murre stopped {RESTARTS} times in a row at this step"))
+                        .hint("the log says why it stopped; then send the message again"),
+                ),
+                Next::Call(open) => match self.admit(tx, &mut current.journal, acting, open)? {
+                    Some(stop) => return Ok(stop),
+                    None => continue,
+                },
+                Next::Think => match self.prepare(tx, current, acting, agent)? {
+                    Ok(action) => return Ok(Stop::Acts(action)),
+                    Err(error) => Ending::Failed(error),
+                },
+            };
+            current.journal.end(self.runtime, self.gate, tx, ending)?;
+        }
+    }
+
+    /// Takes the next calls to the gate: reads that follow each other together, anything else alone and in order.
+    /// None means that all of them were answered on the spot.
+    fn admit(&self, tx: &mut Tx, journal: &mut Journal, acting: &Acting, open: Vec<usize>) -> Result<Option<Stop>> {
+        let mut permits = Vec::new();
+        for call in open {
+            let Some(step) = journal.state.steps.last() else { break };
+            let (wanted, progress) = (&step.said.calls[call], &step.calls[call]);
+            let is_read = self.gate.effect_of(tx, acting, &wanted.name)?.is_none_or(|effect| effect == Effect::Read);
+            if !permits.is_empty() && (!is_read || permits.len() == READS_AT_ONCE) {
+                break;
+            }
+            let earlier = match progress {
+                Progress::Asked(approval) => Earlier::Asked(approval),
+                Progress::Intended(intent) => Earlier::CutShort(&intent.seal),
+                Progress::Fresh | Progress::Returned(_) => Earlier::Nothing,
+            };
+            let result = match self.gate.admit(tx, acting, &wanted.name, &wanted.arguments, earlier)? {
+                Admission::Refused(error) => CallResult::Failed(error),
+                Admission::Happened => CallResult::Happened,
+                Admission::Waits(approval) => {
+                    if !matches!(progress, Progress::Asked(asked) if *asked == approval) {
+                        journal.append(tx, Event::Asked { call, approval, ms: 0 })?;
+                    }
+                    return Ok(Some(if permits.is_empty() { Stop::Waits } else { Stop::Acts(Action::Call(permits)) }));
+                }
+                Admission::Runs(permit) => {
+                    let (record, seal, effect) = (permit.record().clone(), permit.seal().into(), permit.tool().effect);
+                    let intent = Intent { record, seal, effect, untrusted: permit.is_untrusted() };
+                    journal.append(tx, Event::Intended { call, intent })?;
+                    permits.push((call, permit));
+                    if is_read { continue } else { break }
+                }
+            };
+            journal.append(tx, Event::Returned { call, result, ms: 0 })?;
+        }
+        Ok((!permits.is_empty()).then_some(Stop::Acts(Action::Call(permits))))
+    }
+
+    /// Checks the run's limits and budgets before a model call. The inner error ends the run.
+    fn prepare(&self, tx: &mut Tx, current: &mut Current, acting: &Acting, agent: &Agent) -> Result<Result<Action>> {
+        let Current { journal: Journal { state, place, .. }, history } = current;
+        let time_left =
+            Duration::from_secs(agent.max_seconds.into()).saturating_sub(Duration::from_millis(state.worked_ms));
+        if state.steps.len() >= agent.max_steps as usize {
+            let error = Error::invalid(format!("it reached its limit of {} steps without an answer", agent.max_steps));
+            return Ok(Err(error.hint("ask for less at once, or raise the agent's `max_steps`")));
+        } else if time_left.is_zero() {
+            return Ok(Err(out_of_time()));
+        }
+        let model = match self.runtime.models.find(agent.model.as_deref()) {
+            Ok(model) => model,
+            Err(error) => return Ok(Err(error)),
+        };
+        let history = match history {
+            Some(history) => history,
+            None => history.insert(Arc::new(prompt::history(tx, &acting.thread, *place, agent)?)),
+        };
+        let setting = Setting {
+            instructions: agent.instructions.clone(),
+            history: history.clone(),
+            tools: self.gate.offered(tx, acting)?,
+        };
+        let most = || Tokens {
+            input: setting.prompt(state).bytes().try_into().unwrap_or(u32::MAX),
+            output: model.most_output(),
+        };
+        Ok(match self.gate.allow_model_call(tx, acting, model.name(), state.usage, most)? {
+            Allowance::Granted => Ok(Action::Think(Request { model, setting, time_left })),
+            Allowance::Later(settled) => Ok(Action::Wait(settled)),
+            Allowance::Refused(error) => Err(error),
+        })
+    }
+}
+
+pub fn out_of_time() -> Error {
+    Error::invalid("it reached its limit of time without an answer")
+        .hint("ask for less at once, or raise the agent's `max_seconds`")
+}
+
+fn intents(journal: &Journal) -> Vec<(usize, Intent)> {
+    let open = journal.state.open_calls().filter(|_| journal.state.ending.is_none());
+    open.filter_map(
+        |(call, progress)| if let Progress::Intended(intent) = progress { Some((call, intent.clone())) } else { None },
+    )
+    .collect()
+}

@@ -1,0 +1,135 @@
+//! Runs: an agent's work on one message.
+//!
+//! `fold` says what a journal means, `advance` makes each step's decisions in one transaction, and `driver` makes
+//! the calls between those transactions.
+
+mod accept;
+mod advance;
+mod crash;
+mod driver;
+pub mod fold;
+mod journal;
+mod operations;
+mod think;
+mod watch;
+
+use murre_base::db::{Conn, FromRow, Row, Tx};
+use murre_base::{AccountId, Error, Result, RunId, ThreadId, Time};
+use murre_gate::approvals::{self, ApprovalId};
+use murre_gate::budgets::Usage;
+use murre_gate::{Gate, Name};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use driver::drive;
+pub use operations::operations;
+pub use watch::{Live, Watchers};
+
+use crate::Runtime;
+use crate::threads::Viewer;
+use fold::Ending;
+use journal::Journal;
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub run: RunId,
+    pub thread: ThreadId,
+    pub agent: Name,
+    pub status: Status,
+    /// The answer, once it is done.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    /// What it is waiting for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalId>,
+    pub usage: Usage,
+    pub created: Time,
+}
+
+const COLUMNS: &str =
+    "runs.id, thread, runs.agent, status, text, error, approval, input_tokens, output_tokens, cost, runs.created";
+
+impl FromRow for Run {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (run, thread, agent, status, text) = FromRow::from_row(row)?;
+        let (error, (approval, usage, created)) = (row.json()?, FromRow::from_row(row)?);
+        Ok(Self { run, thread, agent, status, text, error, approval, usage, created })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    Cancelled,
+}
+murre_base::stored_as_word!(Status);
+
+impl Status {
+    pub fn is_over(self) -> bool {
+        matches!(self, Status::Done | Status::Failed | Status::Cancelled)
+    }
+
+    /// Whether nothing more happens without a person.
+    pub fn is_settled(self) -> bool {
+        self.is_over() || self == Status::Waiting
+    }
+}
+
+impl Run {
+    /// A run stops waiting the moment that its approval is decided, which is before its driver hears of it.
+    fn as_of_now(mut self, conn: &mut Conn, account: &AccountId) -> Result<Self> {
+        if let Some(approval) = self.approval.take().filter(|_| self.status == Status::Waiting) {
+            match approvals::get(conn, account, &approval)?.decision {
+                Some(_) => self.status = Status::Running,
+                None => self.approval = Some(approval),
+            }
+        }
+        Ok(self)
+    }
+}
+
+fn get(conn: &mut Conn, viewer: &Viewer, id: &RunId) -> Result<Run> {
+    let sql = format!(
+        "SELECT {COLUMNS} FROM runs JOIN threads ON threads.id = thread WHERE runs.id = $3 AND {}",
+        Viewer::SEES
+    );
+    let run: Run = conn.get(&sql, &[&viewer.account, &viewer.token, id])?.ok_or_else(|| Error::missing("run", id))?;
+    run.as_of_now(conn, &viewer.account)
+}
+
+const UNFINISHED: &str = "FROM runs WHERE account = $1 AND transcript IS NULL";
+
+/// In the order in which they run.
+pub fn unfinished_in(conn: &mut Conn, account: &AccountId, thread: &ThreadId) -> Result<Vec<Run>> {
+    let runs: Vec<Run> =
+        conn.all(&format!("SELECT {COLUMNS} {UNFINISHED} AND thread = $2 ORDER BY place"), &[account, thread])?;
+    runs.into_iter().map(|run| run.as_of_now(conn, account)).collect()
+}
+
+pub fn unfinished_of_agent(conn: &mut Conn, account: &AccountId, agent: &Name) -> Result<Option<RunId>> {
+    conn.get(&format!("SELECT id {UNFINISHED} AND agent = $2 LIMIT 1"), &[account, agent])
+}
+
+/// Cancels a locked thread's waiting and queued runs. One that is at work may be amid a write, so that is refused.
+pub fn cancel_idle_in(
+    runtime: &Runtime,
+    gate: &Gate,
+    tx: &mut Tx,
+    account: &AccountId,
+    thread: &ThreadId,
+) -> Result<()> {
+    for Run { run, status, .. } in unfinished_in(tx, account, thread)? {
+        if status == Status::Running {
+            return Err(Error::conflict("the thread has a run at work")
+                .hint(format!("wait for it, or: murre run cancel --id {run}")));
+        }
+        Journal::load(tx, &run)?.end(runtime, gate, tx, Ending::Cancelled)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! `agent/ask`, and the `run` group.
+
+use std::time::Duration;
+
+use murre_base::jobs::Job;
+use murre_base::wake::Listener;
+use murre_base::{Error, Kind, Result, RunId, ThreadId};
+use murre_gate::{Area, Context, Effect, Name, Operation, Operations, Outsider, Spec, accounts};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::accept::{Message, Sender, accept};
+use super::fold::Ending;
+use super::journal::Journal;
+use super::watch::Watch;
+use super::{Live, Run, Status, get};
+use crate::threads::Viewer;
+use crate::{Runtime, THREAD_JOB};
+
+const PROMPT_CHARS: usize = 100_000;
+
+pub fn operations() -> Operations<Runtime> {
+    Operations::default().with::<Ask>().with::<Get>().with::<Wait>().with::<Cancel>()
+}
+
+/// Sends a message to an agent, and waits until its run is over or needs a person.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Ask {
+    /// At most 100,000 characters.
+    prompt: String,
+    /// The thread's agent, or `assistant`, unless given.
+    agent: Option<Name>,
+    /// A thread to go on with.
+    thread: Option<ThreadId>,
+    /// The outsider that the thread is for, such as {"order": "A17"}. Give the same with every message.
+    caller: Option<Outsider>,
+    /// How long to wait: 120 unless given, 3,600 at most. With 0 it returns at once.
+    wait_seconds: Option<u32>,
+}
+
+impl Operation<Runtime> for Ask {
+    const SPEC: Spec = Spec::api("agent/ask", Effect::Local, Area::Chat);
+    type Output = Run;
+
+    async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
+        let Self { prompt, agent, thread, caller, wait_seconds } = self;
+        let (is_new_thread, thread) = (thread.is_none(), thread.unwrap_or_else(ThreadId::generate));
+        cx.concerns(&thread);
+        if prompt.len() > PROMPT_CHARS && prompt.chars().count() > PROMPT_CHARS {
+            return Err(
+                Error::new(Kind::TooLarge, "the prompt has more than 100,000 characters").hint("send it in parts")
+            );
+        } else if prompt.trim().is_empty() {
+            return Err(Error::invalid("the prompt is empty").hint("say what the agent should do"));
+        }
+        let (patience, bearer, id) = (patience(wait_seconds)?, cx.bearer()?, RunId::generate());
+        let sender = Sender {
+            viewer: Viewer::of(cx),
+            token: bearer.token.clone(),
+            label: bearer.label(),
+            only_agents: cx.only_agents(),
+        };
+        let message = Message { run: id.clone(), thread, is_new_thread, prompt, agent, caller, sender };
+        let following = Following::begin(runtime, cx, &id);
+        let (accepting, gate) = (runtime.clone(), cx.gate().clone());
+        let run = cx.commit(move |tx, _| accept(&accepting, &gate, tx, message)).await?;
+        if run.run == id {
+            return following.from(run, patience).await;
+        }
+        // A repeated request: its run began earlier.
+        Wait { id: run.run, wait_seconds }.call(runtime, cx).await
+    }
+}
+
+/// Shows a run.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Get {
+    id: RunId,
+}
+
+impl Operation<Runtime> for Get {
+    const SPEC: Spec = Spec::api("run/get", Effect::Read, Area::Runs);
+    type Output = Run;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Run> {
+        let viewer = Viewer::of(cx);
+        cx.read(move |conn, _| get(conn, &viewer, &self.id)).await
+    }
+}
+
+/// Waits until a run is over or needs a person.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Wait {
+    id: RunId,
+    /// How long to wait: 120 unless given, 3,600 at most.
+    wait_seconds: Option<u32>,
+}
+
+impl Operation<Runtime> for Wait {
+    const SPEC: Spec = Spec::api("run/wait", Effect::Read, Area::Runs);
+    type Output = Run;
+
+    async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
+        let (patience, following) = (patience(self.wait_seconds)?, Following::begin(runtime, cx, &self.id));
+        let run = following.watch.read().await?;
+        following.from(run, patience).await
+    }
+}
+
+/// Stops a run, with its model call or tool call. A run that is already over stays as it is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Cancel {
+    id: RunId,
+}
+
+impl Operation<Runtime> for Cancel {
+    const SPEC: Spec = Spec::api("run/cancel", Effect::Local, Area::Runs);
+    type Output = Run;
+
+    async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
+        let (runtime, gate, viewer) = (runtime.clone(), cx.gate().clone(), Viewer::of(cx));
+        cx.commit(move |tx, account| {
+            accounts::standing(tx, account)?;
+            let thread = get(tx, &viewer, &self.id)?.thread;
+            viewer.lock(tx, &thread)?;
+            let mut journal = Journal::load(tx, &self.id)?;
+            if !journal.run.status.is_over() {
+                let was_waiting = journal.run.status == Status::Waiting;
+                journal.end(&runtime, &gate, tx, Ending::Cancelled)?;
+                if was_waiting {
+                    gate.jobs.queue(tx, account, Job { kind: THREAD_JOB.into(), subject: thread.to_string() })?;
+                }
+            }
+            Ok(journal.run)
+        })
+        .await
+    }
+}
+
+fn patience(wait_seconds: Option<u32>) -> Result<Duration> {
+    let seconds = Some(wait_seconds.unwrap_or(120)).filter(|seconds| *seconds <= 3600);
+    seconds
+        .map(|seconds| Duration::from_secs(seconds.into()))
+        .ok_or_else(|| Error::invalid("`wait_seconds` is at most 3,600"))
+}
+
+/// Begun before the run is read, so that nothing is missed in between.
+struct Following<'a> {
+    runtime: &'a Runtime,
+    cx: &'a Context,
+    watch: Watch,
+    live: Option<Listener<RunId, Live>>,
+}
+
+impl<'a> Following<'a> {
+    fn begin(runtime: &'a Runtime, cx: &'a Context, run: &RunId) -> Self {
+        let live = cx.is_streaming().then(|| runtime.watchers.listen(run));
+        Self { runtime, cx, watch: runtime.watchers.watch(&cx.gate().db, Viewer::of(cx), run), live }
+    }
+
+    async fn from(self, run: Run, patience: Duration) -> Result<Run> {
+        let Self { runtime, cx, mut watch, mut live } = self;
+        if cx.is_streaming() {
+            cx.emit(&Live::Run(Box::new(run.clone())));
+        }
+        if run.status.is_settled() || patience.is_zero() {
+            return Ok(run);
+        }
+        let passing_on = async {
+            while let Some(live) = &mut live {
+                cx.emit(&live.next().await);
+            }
+            std::future::pending().await
+        };
+        let waiting = runtime.stopped.run_until_cancelled(tokio::time::timeout(patience, watch.settled()));
+        let settled = tokio::select! { biased; () = passing_on => None, settled = waiting => settled };
+        match settled {
+            Some(Ok(settled)) => settled,
+            // The message is accepted, so the caller must get its run, even if the database is away just now.
+            _ => Ok(watch.read().await.unwrap_or(run)),
+        }
+    }
+}

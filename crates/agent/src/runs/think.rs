@@ -1,0 +1,127 @@
+//! A model call: its retries, its time limit, and what it cost.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use murre_base::{Error, Kind, Result};
+use murre_gate::budgets::Tokens;
+
+use super::advance::out_of_time;
+use super::fold::State;
+use super::journal::Journal;
+use super::watch::Live;
+use crate::model::{Prompt, Said};
+use crate::prompt::Setting;
+use crate::{Model, Runtime};
+
+const TRIES: u32 = 5;
+/// Each try that ends in silence takes minutes.
+const SILENT_TRIES: u32 = 2;
+const FIRST_PAUSE: Duration = Duration::from_millis(400);
+const LONGEST_PAUSE_SECONDS: u32 = 60;
+/// For counting what a provider does not report. It is about right for English and for JSON.
+const BYTES_IN_A_TOKEN: usize = 4;
+
+pub struct Request {
+    pub model: Arc<dyn Model>,
+    pub setting: Setting,
+    pub time_left: Duration,
+}
+
+/// It is kept up to date as the call goes, so that a call that is dropped is still paid for.
+pub struct Thought {
+    pub model: String,
+    pub tokens: Tokens,
+    /// None if the call was given up for now.
+    pub said: Option<Result<Said>>,
+}
+
+impl Thought {
+    pub fn of(request: &Request) -> Self {
+        Self { model: request.model.name().into(), tokens: Tokens::default(), said: None }
+    }
+}
+
+impl Request {
+    pub async fn think(&self, runtime: &Runtime, journal: &Journal, thought: &mut Thought) {
+        let prompt = self.setting.prompt(&journal.state);
+        let trying =
+            tokio::time::timeout(self.time_left, self.keep_trying(runtime, journal, &prompt, &mut thought.tokens));
+        let said = trying.await.unwrap_or_else(|_| Some(Err(out_of_time())));
+        thought.said = said.map(|said| said.map(|said| with_unique_ids(said, &self.setting, &journal.state)));
+    }
+
+    async fn keep_trying(
+        &self,
+        runtime: &Runtime,
+        journal: &Journal,
+        prompt: &Prompt,
+        tokens: &mut Tokens,
+    ) -> Option<Result<Said>> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let error = match self.try_once(runtime, journal, prompt, tokens).await {
+                Ok(said) => return Some(Ok(said)),
+                Err(error) => error,
+            };
+            let most = if error.kind == Kind::OutcomeUnknown { SILENT_TRIES } else { TRIES };
+            let Some(asked) = error.retry_after.filter(|seconds| *seconds <= LONGEST_PAUSE_SECONDS && tries < most)
+            else {
+                let message =
+                    if tries > 1 { format!("{} (tried {tries} times)", error.message) } else { error.message };
+                return Some(Err(Error {
+                    kind: Kind::UpstreamError,
+                    message,
+                    retry_after: error.retry_after.filter(|s| *s > 0),
+                    ..error
+                }));
+            };
+            runtime.watchers.tell(&journal.run.run, || Live::Retry { cause: error.message });
+            let backoff = (FIRST_PAUSE * (1 << (tries - 1))).mul_f32(rand::random_range(1.0..1.5));
+            runtime
+                .stopping
+                .run_until_cancelled(tokio::time::sleep(backoff.max(Duration::from_secs(asked.into()))))
+                .await?;
+        }
+    }
+
+    async fn try_once(
+        &self,
+        runtime: &Runtime,
+        journal: &Journal,
+        prompt: &Prompt,
+        tokens: &mut Tokens,
+    ) -> Result<Said> {
+        let (before, mut offset) = (*tokens, 0);
+        let plus = |more: Tokens| Tokens {
+            input: before.input.saturating_add(more.input),
+            output: before.output.saturating_add(more.output),
+        };
+        let count = |bytes: usize| u32::try_from(bytes.div_ceil(BYTES_IN_A_TOKEN)).unwrap_or(u32::MAX);
+        let mut input = None;
+        let mut estimate =
+            |bytes| Tokens { input: *input.get_or_insert_with(|| count(prompt.bytes())), output: count(bytes) };
+        let mut heard = |text: &str| {
+            runtime.watchers.tell(&journal.run.run, || Live::Text { text: text.into(), offset });
+            offset += text.len();
+            *tokens = plus(estimate(offset));
+        };
+        let reply = self.model.reply(prompt, &mut heard).await?;
+        *tokens = plus(reply.tokens.unwrap_or_else(|| estimate(reply.said.texts().map(String::len).sum())));
+        Ok(reply.said)
+    }
+}
+
+/// Some providers give no ids, or the same ones in every reply. Others refuse a prompt in which an id comes twice.
+fn with_unique_ids(mut said: Said, setting: &Setting, state: &State) -> Said {
+    let earlier = setting.replies().chain(state.steps.iter().map(|step| &step.said));
+    let mut taken: HashSet<String> = earlier.flat_map(|said| &said.calls).map(|call| call.id.clone()).collect();
+    for call in &mut said.calls {
+        if call.id.is_empty() || !taken.insert(call.id.clone()) {
+            call.id = format!("call_{:016x}", rand::random::<u64>());
+        }
+    }
+    said
+}

@@ -1,0 +1,31 @@
+CREATE TABLE threads (
+    id TEXT PRIMARY KEY,
+    account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE,
+    title TEXT NOT NULL,
+    -- Who answered last, and answers next unless another is named.
+    agent TEXT NOT NULL,
+    -- The outside caller, as JSON.
+    caller TEXT NOT NULL,
+    -- The token that began it.
+    token TEXT NOT NULL,
+    marked BIGINT NOT NULL DEFAULT 0,
+    unread BIGINT NOT NULL DEFAULT 0,
+    created BIGINT NOT NULL,
+    updated BIGINT NOT NULL,
+    -- The id of its newest message, which orders the inbox.
+    newest BIGINT NOT NULL DEFAULT 0,
+    -- The place of the first run that the model is still shown.
+    history_from BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX threads_by_recency ON threads (account, newest);
+
+CREATE TABLE messages (
+    id SERIAL,
+    thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
+    run TEXT NOT NULL,
+    role TEXT NOT NULL,
+    text TEXT NOT NULL,
+    time BIGINT NOT NULL
+);
+CREATE INDEX messages_by_thread ON messages (thread, id);
+CREATE SEARCH INDEX message_words ON messages;

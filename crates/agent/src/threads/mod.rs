@@ -1,0 +1,128 @@
+//! Threads and their messages. Whoever changes a thread's runs locks the thread first.
+
+mod operations;
+
+use murre_base::db::{Conn, FromRow, Json, Row, Tx};
+use murre_base::search::Index;
+use murre_base::text::{head, shorten};
+use murre_base::{AccountId, Error, Result, RunId, ThreadId, Time};
+use murre_gate::tokens::TokenId;
+use murre_gate::{Context, Name, Outsider};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use operations::operations;
+
+const WORDS: Index = Index("message_words");
+const TITLE_CHARS: usize = 80;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Thread {
+    pub id: ThreadId,
+    pub title: String,
+    pub agent: Name,
+    pub unread: bool,
+    /// It holds untrusted content, so every write asks.
+    pub marked: bool,
+    pub caller: Option<Outsider>,
+    pub created: Time,
+    pub updated: Time,
+}
+
+const COLUMNS: &str = "id, title, agent, unread, marked, caller, created, updated";
+
+impl FromRow for Thread {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, title, agent, unread, marked) = FromRow::from_row(row)?;
+        Ok(Self { id, title, agent, unread, marked, caller: row.json()?, created: row.take()?, updated: row.take()? })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    User,
+    Assistant,
+    // Murre's own word on a run that gave no answer.
+    Notice,
+}
+murre_base::stored_as_word!(Role);
+
+/// Whose threads a caller sees: the account's, or only those that one token began.
+#[derive(Clone)]
+pub struct Viewer {
+    pub account: AccountId,
+    pub token: Option<TokenId>,
+}
+
+impl Viewer {
+    /// The condition on `threads`, with the account as `$1` and the token as `$2`.
+    pub const SEES: &str = "threads.account = $1 AND threads.token = COALESCE($2, threads.token)";
+
+    pub fn of(cx: &Context) -> Self {
+        Self { account: cx.account().clone(), token: cx.confined_to() }
+    }
+
+    pub fn get(&self, conn: &mut Conn, id: &ThreadId) -> Result<Thread> {
+        self.select(conn, id, "")
+    }
+
+    pub fn lock(&self, tx: &mut Tx, id: &ThreadId) -> Result<Thread> {
+        self.select(tx, id, "FOR UPDATE")
+    }
+
+    fn select(&self, conn: &mut Conn, id: &ThreadId, lock: &str) -> Result<Thread> {
+        let sql = format!("SELECT {COLUMNS} FROM threads WHERE id = $3 AND {} {lock}", Self::SEES);
+        conn.get(&sql, &[&self.account, &self.token, id])?.ok_or_else(|| Error::missing("thread", id))
+    }
+}
+
+/// What a new thread is made of.
+pub struct Opening<'a> {
+    pub id: &'a ThreadId,
+    pub agent: &'a Name,
+    pub caller: &'a Option<Outsider>,
+    pub token: &'a TokenId,
+    pub first_message: &'a str,
+}
+
+pub fn begin(
+    tx: &mut Tx,
+    account: &AccountId,
+    Opening { id, agent, caller, token, first_message }: Opening,
+) -> Result<()> {
+    let line = first_message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    let title = head(line, TITLE_CHARS + 1).replace(char::is_control, " ");
+    tx.execute(
+        "INSERT INTO threads (id, account, title, agent, caller, token, created, updated) VALUES ($1, $2, $3, $4, $5, $6, $7, $7)",
+        &[id, account, &shorten(&title, TITLE_CHARS).as_ref(), agent, &Json(caller), token, &tx.now()],
+    )
+    .map(drop)
+}
+
+pub fn owner(conn: &mut Conn, id: &ThreadId) -> Result<Option<AccountId>> {
+    conn.get("SELECT account FROM threads WHERE id = $1", &[id])
+}
+
+pub fn post(
+    tx: &mut Tx,
+    account: &AccountId,
+    (thread, run): (&ThreadId, &RunId),
+    role: Role,
+    text: &str,
+) -> Result<()> {
+    let sql = "INSERT INTO messages (thread, run, role, text, time) VALUES ($1, $2, $3, $4, $5) RETURNING id";
+    let now = tx.now();
+    let id: i64 = tx.one(sql, &[thread, run, &role, &text, &now])?;
+    WORDS.add(tx, id, account, text)?;
+    let sql = "UPDATE threads SET newest = $2, updated = $3, unread = $4 WHERE id = $1";
+    tx.execute(sql, &[thread, &id, &now, &(role != Role::User)]).map(drop)
+}
+
+pub fn hand_to(tx: &mut Tx, id: &ThreadId, agent: &Name) -> Result<()> {
+    tx.execute("UPDATE threads SET agent = $2 WHERE id = $1", &[id, agent]).map(drop)
+}
+
+pub fn mark(tx: &mut Tx, id: &ThreadId) -> Result<()> {
+    tx.execute("UPDATE threads SET marked = 1 WHERE id = $1", &[id]).map(drop)
+}

@@ -1,0 +1,282 @@
+//! The `inbox` group.
+
+use murre_base::db::Param;
+use murre_base::search::Query;
+use murre_base::{Error, Result, RunId, ThreadId, Time};
+use murre_gate::audit::{self, Record};
+use murre_gate::notices::{self, Notice};
+use murre_gate::paging::{self, Cursor, Limit};
+use murre_gate::{Area, Context, Effect, Operation, Operations, Spec, approvals};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{COLUMNS, Role, Thread, Viewer, WORDS};
+use crate::{Run, Runtime, runs};
+
+pub fn operations() -> Operations<Runtime> {
+    Operations::default()
+        .with::<List>()
+        .with::<Read>()
+        .with::<Search>()
+        .with::<MarkRead>()
+        .with::<MarkUnread>()
+        .with::<Rename>()
+        .with::<ClearMark>()
+        .with::<Delete>()
+}
+
+/// Lists threads, the one with the newest message first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    /// Only those with an answer that has not been read.
+    #[serde(default)]
+    unread: bool,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Threads {
+    threads: Vec<Thread>,
+    /// For a `full` token, on the first page: what needs the person's attention.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notices: Vec<Notice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation<Runtime> for List {
+    const SPEC: Spec = Spec::api("inbox/list", Effect::Read, Area::Threads);
+    type Output = Threads;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Threads> {
+        let (before, token): (i64, _) = (paging::after(&self.cursor, i64::MAX)?, cx.confined_to());
+        let with_notices = cx.is_person() && self.cursor.is_none();
+        let sql = format!(
+            "SELECT newest, {COLUMNS} FROM threads WHERE {} AND newest < $3 AND unread >= $4 ORDER BY newest DESC LIMIT $5",
+            Viewer::SEES
+        );
+        cx.read(move |conn, account| {
+            let mut rows: Vec<(i64, Thread)> =
+                conn.all(&sql, &[account, &token, &before, &self.unread, &self.limit.rows()])?;
+            let next = self.limit.cut(&mut rows, |(newest, _)| *newest);
+            let notices = if with_notices { notices::of_account(conn, account)? } else { Vec::new() };
+            Ok(Threads { threads: rows.into_iter().map(|(_, thread)| thread).collect(), notices, next })
+        })
+        .await
+    }
+}
+
+/// Reads a thread's newest messages, in the order that they were written. `next` leads to older ones.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Read {
+    id: ThreadId,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Message {
+    id: i64,
+    role: Role,
+    text: String,
+    run: RunId,
+    time: Time,
+    /// For a `full` token: the audit records of the calls that led to this.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<Record>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Messages {
+    thread: Thread,
+    messages: Vec<Message>,
+    /// The runs that are not over.
+    runs: Vec<Run>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation<Runtime> for Read {
+    const SPEC: Spec = Spec::api("inbox/read", Effect::Read, Area::Threads);
+    type Output = Messages;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Messages> {
+        let before: i64 = paging::after(&self.cursor, i64::MAX)?;
+        let (viewer, with_calls) = (Viewer::of(cx), cx.is_person());
+        cx.read(move |conn, account| {
+            let thread = viewer.get(conn, &self.id)?;
+            let sql = "SELECT id, role, text, run, time FROM messages WHERE thread = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+            let mut rows: Vec<(i64, Role, String, RunId, Time)> = conn.all(sql, &[&self.id, &before, &self.limit.rows()])?;
+            let next = self.limit.cut(&mut rows, |row| row.0);
+            let mut messages = Vec::new();
+            for (id, role, text, run, time) in rows.into_iter().rev() {
+                let calls = if with_calls && role != Role::User { audit::of_run(conn, account, &run)? } else { Vec::new() };
+                messages.push(Message { id, role, text, run, time, calls });
+            }
+            Ok(Messages { thread, messages, runs: runs::unfinished_in(conn, account, &self.id)?, next })
+        })
+        .await
+    }
+}
+
+/// Finds the messages that hold every word of the query, newest first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// Case and accents do not matter. A word of four letters or more also finds words that begin with it.
+    query: String,
+    #[serde(default)]
+    limit: Limit<100>,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Hit {
+    thread: ThreadId,
+    title: String,
+    message: i64,
+    role: Role,
+    /// The part around the first match.
+    text: String,
+    time: Time,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Hits {
+    hits: Vec<Hit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation<Runtime> for Search {
+    const SPEC: Spec = Spec::api("inbox/search", Effect::Read, Area::Inbox);
+    type Output = Hits;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Hits> {
+        let (query, before) = (Query::parse(&self.query)?, paging::after(&self.cursor, i64::MAX)?);
+        cx.read(move |conn, account| {
+            let mut found = WORDS.find(conn, account, &query, before, self.limit.rows())?;
+            let next = self.limit.cut(&mut found, |id| *id);
+            let sql = "SELECT thread, title, role, text, time FROM messages JOIN threads ON threads.id = thread
+                       WHERE messages.id = $1 AND account = $2";
+            let hit = |message: i64| {
+                let (thread, title, role, text, time): (_, _, _, String, _) = conn.one(sql, &[&message, account])?;
+                Ok(Hit { thread, title, message, role, text: query.excerpt(&text, 200), time })
+            };
+            Ok(Hits { hits: found.into_iter().map(hit).collect::<Result<_>>()?, next })
+        })
+        .await
+    }
+}
+
+/// Marks a thread as read.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct MarkRead {
+    id: ThreadId,
+}
+
+impl Operation<Runtime> for MarkRead {
+    const SPEC: Spec = Spec::api("inbox/mark_read", Effect::Local, Area::Inbox);
+    type Output = Thread;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
+        set(cx, self.id, "unread", false).await
+    }
+}
+
+/// Marks a thread as unread.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct MarkUnread {
+    id: ThreadId,
+}
+
+impl Operation<Runtime> for MarkUnread {
+    const SPEC: Spec = Spec::api("inbox/mark_unread", Effect::Local, Area::Inbox);
+    type Output = Thread;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
+        set(cx, self.id, "unread", true).await
+    }
+}
+
+/// Gives a thread another title.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Rename {
+    id: ThreadId,
+    /// One line of at most 200 characters.
+    title: String,
+}
+
+impl Operation<Runtime> for Rename {
+    const SPEC: Spec = Spec::api("inbox/rename", Effect::Local, Area::Inbox);
+    type Output = Thread;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
+        let title = self.title.trim();
+        if !(1..=200).contains(&title.chars().count()) || title.contains(char::is_control) {
+            return Err(Error::invalid("`title` is one line of 1 to 200 characters"));
+        }
+        set(cx, self.id, "title", title.to_owned()).await
+    }
+}
+
+/// Says that a thread's untrusted content is harmless, so that its writes follow the agent's level again.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ClearMark {
+    id: ThreadId,
+}
+
+impl Operation<Runtime> for ClearMark {
+    const SPEC: Spec = Spec::api("inbox/clear_mark", Effect::Local, Area::Approvals);
+    type Output = Thread;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
+        set(cx, self.id, "marked", false).await
+    }
+}
+
+async fn set(cx: &Context, id: ThreadId, column: &str, value: impl Param + Send + 'static) -> Result<Thread> {
+    cx.concerns(&id);
+    let sql = format!("UPDATE threads SET {column} = $3 WHERE id = $2 AND account = $1 RETURNING {COLUMNS}");
+    cx.commit(move |tx, account| tx.get(&sql, &[account, &id, &value])?.ok_or_else(|| Error::missing("thread", &id)))
+        .await
+}
+
+/// Deletes a thread with its messages and runs. The audit record keeps its calls, without their arguments.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Delete {
+    id: ThreadId,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Deleted {
+    id: ThreadId,
+}
+
+impl Operation<Runtime> for Delete {
+    const SPEC: Spec = Spec::api("inbox/delete", Effect::Irreversible, Area::Inbox);
+    type Output = Deleted;
+
+    async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Deleted> {
+        let (runtime, gate, viewer) = (runtime.clone(), cx.gate().clone(), Viewer::of(cx));
+        cx.commit(move |tx, account| {
+            viewer.lock(tx, &self.id)?;
+            runs::cancel_idle_in(&runtime, &gate, tx, account, &self.id)?;
+            approvals::erase_thread(tx, &self.id)?;
+            audit::erase_thread(&gate.key, tx, account, &self.id)?;
+            tx.execute("DELETE FROM threads WHERE id = $1", &[&self.id])?;
+            Ok(Deleted { id: self.id })
+        })
+        .await
+    }
+}
