@@ -1,0 +1,197 @@
+//! JSON-RPC with one server: matching answers to requests, and answering what the server asks.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::Fault;
+
+/// Of one message from a server.
+pub const MESSAGE_BYTES: usize = 32 << 20;
+
+pub struct Peer {
+    next_id: AtomicU64,
+    waiting: Mutex<HashMap<u64, Waiter>>,
+    /// Messages that nobody waits on: answers to the server, and cancellations.
+    outbox: mpsc::Sender<Value>,
+    pub tools_changed: AtomicBool,
+    pub changes: watch::Sender<()>,
+    is_retired: AtomicBool,
+    cause: Mutex<String>,
+    pub closed: CancellationToken,
+}
+
+struct Waiter {
+    answer: oneshot::Sender<Result<Value, Fault>>,
+    progress: watch::Sender<Value>,
+}
+
+/// A request under way. Dropping it unanswered tells the server to stop.
+pub struct Pending {
+    peer: Arc<Peer>,
+    pub id: u64,
+    pub answer: oneshot::Receiver<Result<Value, Fault>>,
+    pub progress: watch::Receiver<Value>,
+    pub cancels: bool,
+}
+
+impl Peer {
+    pub fn new() -> (Arc<Self>, mpsc::Receiver<Value>) {
+        let (outbox, to_send) = mpsc::channel(256);
+        let (waiting, tools_changed, changes, is_retired, cause, closed) = Default::default();
+        (
+            Arc::new(Self {
+                next_id: AtomicU64::new(1),
+                waiting,
+                outbox,
+                tools_changed,
+                changes,
+                is_retired,
+                cause,
+                closed,
+            }),
+            to_send,
+        )
+    }
+
+    pub fn begin(self: &Arc<Self>) -> Result<Pending, Fault> {
+        let (id, mut waiting) = (self.next_id.fetch_add(1, Ordering::Relaxed), self.waiting.lock());
+        if self.closed.is_cancelled() {
+            return Err(Fault::Stale(self.cause()));
+        }
+        let ((answer, answered), (progress, progressed)) = (oneshot::channel(), watch::channel(Value::Null));
+        waiting.insert(id, Waiter { answer, progress });
+        Ok(Pending { peer: self.clone(), id, answer: answered, progress: progressed, cancels: false })
+    }
+
+    pub fn is_waiting_for(&self, id: &Value) -> bool {
+        id.as_u64().is_some_and(|id| self.waiting.lock().contains_key(&id))
+    }
+
+    /// Takes it out of use for new calls. Those under way still find out for themselves whether they ran.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.closed.is_cancelled() && !self.is_retired.load(Ordering::Relaxed)
+    }
+
+    /// Fails every request under way. The first cause stands.
+    pub fn close(&self, cause: &str) {
+        let mut waiting = self.waiting.lock();
+        if !self.closed.is_cancelled() {
+            *self.cause.lock() = cause.into();
+            self.closed.cancel();
+        }
+        for (_, waiter) in waiting.drain() {
+            let _ = waiter.answer.send(Err(Fault::Lost(self.cause())));
+        }
+    }
+
+    pub fn cause(&self) -> String {
+        self.cause.lock().clone()
+    }
+
+    /// Takes a line or an event. Banners and logs, in JSON or not, are skipped without a reply.
+    pub fn receive(&self, text: &str) {
+        #[derive(Deserialize)]
+        struct Envelope {
+            #[serde(rename = "jsonrpc")]
+            _version: String,
+            id: Value,
+        }
+        // What a server prints without ending the line stands in front of its next message.
+        let Some(text) = text.find('{').map(|start| &text[start..]) else { return };
+        match serde_json::from_str::<Value>(text).or_else(|_| serde_json::from_str(&without_lone_surrogates(text))) {
+            Ok(message) if message["jsonrpc"] == "2.0" => self.dispatch(message),
+            Ok(_) => {}
+            Err(error) => {
+                if let Ok(Envelope { id, .. }) = serde_json::from_str(text) {
+                    self.answer(&id, Err(Fault::Unanswered(format!("its answer cannot be read: {error}"))));
+                }
+            }
+        }
+    }
+
+    fn dispatch(&self, mut message: Value) {
+        let (id, params) = (message["id"].take(), message["params"].take());
+        match (message["method"].as_str(), id.is_null()) {
+            (None, _) if !message["error"].is_null() => self.answer(&id, Err(Fault::Refused(message["error"].take()))),
+            (None, _) if message["result"].is_object() => self.answer(&id, Ok(message["result"].take())),
+            (None, _) => self.answer(&id, Err(Fault::Unanswered("its answer holds no result".into()))),
+            (Some("notifications/progress"), true) => {
+                if let Some(waiter) = number(&params["progressToken"]).and_then(|id| self.waiting.lock().get(&id).map(|it| it.progress.clone())) {
+                    waiter.send_replace(params);
+                }
+            }
+            (Some("notifications/tools/list_changed"), true) => {
+                self.tools_changed.store(true, Ordering::Relaxed);
+                self.changes.send_replace(());
+            }
+            (Some(_), true) => {}
+            (Some(method), false) => self.post(match reply_to(method) {
+                Some(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+                None => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32601, "message": "Murre does not offer this" } }),
+            }),
+        }
+    }
+
+    fn answer(&self, id: &Value, answer: Result<Value, Fault>) {
+        if let Some(waiter) = number(id).and_then(|id| self.waiting.lock().remove(&id)) {
+            let _ = waiter.answer.send(answer);
+        }
+    }
+
+    fn post(&self, message: Value) {
+        let _ = self.outbox.try_send(message);
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if self.peer.waiting.lock().remove(&self.id).is_some() && self.cancels {
+            self.peer.post(
+                json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": self.id } }),
+            );
+        }
+    }
+}
+
+/// Nobody may be there to fill in a form, and a server gets no use of the person's models or folders.
+pub fn reply_to(method: &str) -> Option<Value> {
+    match method {
+        "ping" => Some(json!({})),
+        "elicitation/create" => Some(json!({ "action": "decline" })),
+        "roots/list" => Some(json!({ "roots": [] })),
+        _ => None,
+    }
+}
+
+/// Some servers give an id back as a string.
+fn number(id: &Value) -> Option<u64> {
+    id.as_u64().or_else(|| id.as_str()?.parse().ok())
+}
+
+/// JavaScript that cuts a text in the middle of an emoji writes half of it, which is no character.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| json.get(at..at + 6)?.strip_prefix("\\u").and_then(|hex| u16::from_str_radix(hex, 16).ok());
+    let (mut mended, mut at) = (Cow::Borrowed(json), 0);
+    while let Some(found) = json.as_bytes().get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\')) {
+        at += found;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at += 6,
+            (Some(0xd800..=0xdfff), _) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            _ => {}
+        }
+        at += 2;
+    }
+    mended
+}

@@ -1,0 +1,85 @@
+//! How what a server offers now differs from what the person approved.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::grants::Approved;
+use crate::listing::{Definition, Listing};
+
+/// What stands for the server's instructions among its tools' names.
+pub const INSTRUCTIONS: &str = "(instructions)";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    /// A tool's name, or `(instructions)`.
+    pub tool: String,
+    pub kind: Kind,
+    /// What to give `server/allow` to approve the new definition.
+    pub digest: Option<String>,
+    pub fields: Vec<Difference>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Added,
+    Changed,
+    Removed,
+}
+murre_base::stored_as_word!(Kind);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Difference {
+    /// Such as `inputSchema.properties.id.type`.
+    pub field: String,
+    pub before: Value,
+    pub after: Value,
+}
+
+/// A granted tool is compared with its grant, and any other with the `baseline`: the listing at the last `server/allow`.
+pub fn changes(approved: &Approved, baseline: &Listing, now: &Listing) -> Vec<Change> {
+    let granted = approved.grants.iter().map(|grant| &grant.definition);
+    let mut before: BTreeMap<_, _> = baseline.tools.iter().chain(granted).map(|tool| (&tool.name, tool)).collect();
+    let mut changes: Vec<_> = now.tools.iter().filter_map(|tool| compare(before.remove(&tool.name), tool)).collect();
+    if !now.partial {
+        let removed =
+            |name: &String| Change { tool: name.clone(), kind: Kind::Removed, digest: None, fields: Vec::new() };
+        changes.extend(before.into_keys().map(removed));
+    }
+    if approved.instructions != now.instructions {
+        let [before, after] =
+            [&approved.instructions, &now.instructions].map(|it| it.as_ref().map(|it| it.text.as_str()).into());
+        let digest = Some(now.instructions.as_ref().map(|it| it.digest.clone()).unwrap_or_default());
+        let fields = vec![Difference { field: "instructions".into(), before, after }];
+        changes.push(Change { tool: INSTRUCTIONS.into(), kind: Kind::Changed, digest, fields });
+    }
+    changes
+}
+
+fn compare(before: Option<&Definition>, after: &Definition) -> Option<Change> {
+    if before.is_some_and(|before| before.digest == after.digest) {
+        return None;
+    }
+    let (old, mut fields) = (before.map(|before| before.fields.clone()).unwrap_or_default(), Vec::new());
+    differences("", &old.into(), &after.fields.clone().into(), &mut fields);
+    let kind = if before.is_some() { Kind::Changed } else { Kind::Added };
+    Some(Change { tool: after.name.clone(), kind, digest: Some(after.digest.clone()), fields })
+}
+
+fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<Difference>) {
+    match (before, after) {
+        (Value::Object(old), Value::Object(new)) => {
+            for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
+                let path = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
+                differences(&path, &before[name], &after[name], found);
+            }
+        }
+        _ if before != after => {
+            found.push(Difference { field: path.into(), before: before.clone(), after: after.clone() })
+        }
+        _ => {}
+    }
+}

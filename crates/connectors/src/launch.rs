@@ -1,0 +1,194 @@
+//! What a server starts or where it points. It is stored encrypted, and its values are never shown again.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use murre_base::secrets::Secret;
+use murre_base::text::quote;
+use murre_base::{Error, Result, http};
+use reqwest::header::{HeaderName, HeaderValue};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const ENTRIES: usize = 64;
+const VALUE_BYTES: usize = 32 << 10;
+
+pub type Values = BTreeMap<String, Secret>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Launch {
+    Program(Program),
+    Remote(Remote),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: Values,
+    pub cwd: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Remote {
+    pub url: String,
+    pub headers: Values,
+}
+
+/// A server as a person gives it: `command` or `url`, with what goes with each.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// 1 to 32 lowercase letters, digits, `_` or `-`, starting with a letter.
+    pub name: String,
+    /// The program to start, without its arguments. No shell reads it.
+    pub command: Option<String>,
+    pub args: Option<Vec<String>>,
+    /// The program's environment. In an update a blank value keeps the saved one, and a name that is left out is deleted.
+    pub env: Option<Values>,
+    /// The folder to start it in: Murre's own, unless given.
+    pub cwd: Option<String>,
+    /// The address of a remote server.
+    #[schemars(url)]
+    pub url: Option<String>,
+    /// Sent with every request. They are kept and deleted as `env` is, but never follow `url` to another host.
+    pub headers: Option<Values>,
+    /// Stops a tool when the server changes its definition, in place of going on with the frozen one.
+    pub hold: Option<bool>,
+}
+
+impl Entry {
+    /// The launch that this makes of the one `before`.
+    pub fn launch(self, before: Option<&Launch>) -> Result<Launch> {
+        let Self { command, args, env, cwd, url, headers, .. } = self;
+        let given = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let is_program = match (given(command.clone()), given(url.clone()), before) {
+            (Some(_), Some(_), _) => return Err(Error::invalid("a server has a `command` or a `url`, not both")),
+            (None, None, None) => return Err(Error::invalid("a server needs a `command` or a `url`")),
+            (None, None, Some(before)) => matches!(before, Launch::Program(_)),
+            (command, _, _) => command.is_some(),
+        };
+        let some = |values: &Option<Values>| values.as_ref().is_some_and(|values| !values.is_empty());
+        if is_program && some(&headers) {
+            return Err(Error::invalid("`headers` go with a `url`").hint("give a program its keys in `env`"));
+        } else if !is_program && (some(&env) || args.as_ref().is_some_and(|args| !args.is_empty()) || cwd.is_some()) {
+            return Err(Error::invalid("`args`, `env` and `cwd` go with a `command`")
+                .hint("give a remote server its key in `headers`"));
+        }
+        Ok(if is_program {
+            let old = if let Some(Launch::Program(old)) = before { old.clone() } else { Program::default() };
+            let (command, cwd) =
+                (given(command).unwrap_or(old.command), if cwd.is_some() { given(cwd) } else { old.cwd });
+            Launch::Program(Program { command, args: args.unwrap_or(old.args), env: merged(env, old.env), cwd })
+        } else {
+            let mut old = if let Some(Launch::Remote(old)) = before { old.clone() } else { Remote::default() };
+            let url = given(url).filter(|url| *url != http::without_query(&old.url)).unwrap_or_else(|| old.url.clone());
+            if host_of(&url) != host_of(&old.url) {
+                old.headers.clear();
+            }
+            let mut headers = merged(headers, old.headers);
+            headers.retain(|_, value| !value.expose().is_empty());
+            Launch::Remote(Remote { url, headers })
+        })
+    }
+}
+
+fn merged(given: Option<Values>, mut saved: Values) -> Values {
+    let Some(mut values) = given else { return saved };
+    for (name, value) in values.iter_mut().filter(|(_, value)| value.expose().is_empty()) {
+        *value = saved.remove(name).unwrap_or(value.clone());
+    }
+    values
+}
+
+/// As written, since it may hold a variable.
+fn host_of(url: &str) -> Vec<&str> {
+    url.split(['/', '?', '#']).take(3).collect()
+}
+
+impl Launch {
+    /// `insecure` permits plain http to another machine.
+    pub fn check(&self, by_admin: bool, insecure: bool) -> Result<()> {
+        match self {
+            Launch::Program(_) if !by_admin => {
+                Err(Error::forbidden("only an admin can add a server that starts a program")
+                    .hint("ask an admin to share one with you, or give a `url`"))
+            }
+            Launch::Program(program) => program.check(),
+            Launch::Remote(Remote { url, headers }) => {
+                check_values("headers", headers)?;
+                if url.len() > VALUE_BYTES {
+                    return Err(Error::invalid("`url` has more than 32 KiB"));
+                } else if !(by_admin && url.contains("${")) {
+                    http::address(url, insecure)?;
+                }
+                headers.iter().try_for_each(|(name, value)| header(name, value.expose()).map(drop))
+            }
+        }
+    }
+
+    /// Whether the same name would reach the same thing. A remote server's key can change without that.
+    pub fn reaches_the_same_as(&self, other: &Launch) -> bool {
+        match (self, other) {
+            (Launch::Remote(this), Launch::Remote(other)) => this.url == other.url,
+            _ => self == other,
+        }
+    }
+}
+
+impl Program {
+    fn check(&self) -> Result<()> {
+        let Self { command, args, env, cwd } = self;
+        check_values("env", env)?;
+        if args.len() > ENTRIES {
+            return Err(Error::invalid(format!("`args` has more than {ENTRIES} entries")));
+        } else if args.iter().chain([command]).chain(cwd).any(|text| text.len() > VALUE_BYTES || text.contains('\0')) {
+            return Err(Error::invalid("`command`, `cwd` and each of `args` have at most 32 KiB, and no NUL"));
+        } else if let Some(name) = env.keys().find(|name| name.to_uppercase().starts_with("MURRE_")) {
+            return Err(Error::invalid(format!("`env` cannot set {}: MURRE_ names are reserved", quote(name))));
+        } else if let Some(name) = env
+            .keys()
+            .find(|name| name.is_empty() || name.contains(|c: char| c == '=' || c.is_whitespace() || c.is_control()))
+        {
+            return Err(Error::invalid(format!("{} is no name of an environment variable", quote(name))));
+        }
+        let is_a_file = || command.contains('/') && Path::new(cwd.as_deref().unwrap_or("")).join(command).is_file();
+        // A variable may lead to a folder with spaces, and cannot be looked at yet.
+        let may_be_one =
+            command.starts_with("${") && !command.rsplit('/').next().unwrap_or_default().contains(char::is_whitespace);
+        if command.contains(char::is_whitespace) && !is_a_file() && !may_be_one {
+            let program = command.split_whitespace().next().unwrap_or_default();
+            return Err(Error::invalid("`command` has spaces in it and is no file; no shell splits it")
+                .hint(format!("give the program alone, {}, and each argument as an entry of `args`", quote(program))));
+        }
+        Ok(())
+    }
+}
+
+fn check_values(field: &str, values: &Values) -> Result<()> {
+    if values.len() > ENTRIES {
+        return Err(Error::invalid(format!("`{field}` has more than {ENTRIES} entries")));
+    }
+    match values
+        .iter()
+        .find(|(name, value)| name.len() > 256 || value.expose().len() > VALUE_BYTES || value.expose().contains('\0'))
+    {
+        Some((name, _)) => Err(Error::invalid(format!("{} in `{field}` is too long, or holds NUL", quote(name)))
+            .hint("a name has at most 256 bytes, and a value 32 KiB")),
+        None => Ok(()),
+    }
+}
+
+pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
+    let parsed = HeaderName::try_from(name.trim())
+        .map_err(|_| Error::invalid(format!("{} is no name of a header", quote(name))))?;
+    if ["host", "content-length", "transfer-encoding", "connection"].contains(&parsed.as_str()) {
+        return Err(Error::invalid(format!("the header {} is not one to set", quote(name))));
+    }
+    let value = HeaderValue::try_from(value.trim());
+    let mut value = value
+        .map_err(|_| Error::invalid(format!("the value of the header {} is not one line of text", quote(name))))?;
+    value.set_sensitive(true);
+    Ok((parsed, value))
+}

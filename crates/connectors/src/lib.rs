@@ -1,0 +1,70 @@
+//! The MCP client: an account's servers, the tools that are granted of them, and the connections that calls go over.
+//!
+//! It knows nothing of agents or models. The gate decides whether a call is made; this crate makes it.
+
+mod client;
+mod drift;
+mod grants;
+mod launch;
+mod listing;
+mod pool;
+mod servers;
+mod source;
+mod variables;
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use murre_base::db::Migration;
+use murre_base::settings::{Form, Setting};
+use murre_gate::Resources;
+
+pub use servers::{RESERVED, operations};
+
+pub const MIGRATIONS: &[Migration] =
+    &[Migration { feature: "servers", version: 1, sql: include_str!("servers/1.sql") }];
+
+pub const SETTINGS: &[&Setting] = &[&TEST_TIMEOUT, &TOOL_TIMEOUT, &IDLE];
+
+const TEST_TIMEOUT: Setting = Setting {
+    name: "MURRE_SERVER_TEST_SECONDS",
+    doc: "How long server/test waits for a server to start and list its tools.",
+    form: Form::Number { default: 8, min: 1, max: 600 },
+};
+
+const TOOL_TIMEOUT: Setting = Setting {
+    name: "MURRE_TOOL_TIMEOUT_SECONDS",
+    doc: "How long a tool may give neither its result nor word of progress. No call lasts over 50 minutes.",
+    form: Form::Number { default: 60, min: 1, max: 3000 },
+};
+
+const IDLE: Setting = Setting {
+    name: "MURRE_SERVER_IDLE_SECONDS",
+    doc: "How long a server stays up, or connected, after its last call.",
+    form: Form::Number { default: 600, min: 1, max: 30 * 24 * 3600 },
+};
+
+#[derive(Clone)]
+pub struct Connectors(Arc<Parts>);
+
+struct Parts {
+    resources: Resources,
+    variables: variables::Variables,
+    pool: pool::Pool,
+}
+
+impl Connectors {
+    /// `environment` is what `${NAME}` can stand for in an admin's server. It must not hold Murre's own settings.
+    pub fn new(resources: Resources, environment: HashMap<String, String>) -> Self {
+        Self(Arc::new(Parts { resources, variables: variables::Variables(environment), pool: pool::Pool::default() }))
+    }
+}
+
+impl Deref for Connectors {
+    type Target = Resources;
+
+    fn deref(&self) -> &Resources {
+        &self.0.resources
+    }
+}

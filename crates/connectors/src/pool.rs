@@ -1,0 +1,217 @@
+//! Open connections: one for each server and account, made at the first call and ended when idle.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use murre_base::http::Outbound;
+use murre_base::{AccountId, Error, Kind, Result};
+use parking_lot::Mutex;
+
+use crate::client::{Client, Fault, Protocol, Target};
+use crate::listing::Listing;
+use crate::servers::{self, ServerId};
+use crate::variables::Filled;
+use crate::{Connectors, IDLE, TEST_TIMEOUT};
+
+/// For a call, unless a test may take longer.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const LIST_TIMEOUT: Duration = Duration::from_secs(8);
+/// Not every server says when its tools change.
+const LIST_AGAIN_AFTER: Duration = Duration::from_secs(300);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+/// What it takes to reach a server for one account.
+pub struct Route {
+    /// The owner's server, if it is shared.
+    pub server: ServerId,
+    pub account: AccountId,
+    pub name: String,
+    /// Differs after every change to the launch.
+    pub sealed_launch: Vec<u8>,
+    pub origin: String,
+    pub of_admin: bool,
+    pub hold: bool,
+    pub protocol: Option<Protocol>,
+}
+
+#[derive(Default)]
+pub struct Pool(Mutex<HashMap<(ServerId, AccountId), Arc<Slot>>>);
+
+struct Slot {
+    sealed_launch: Vec<u8>,
+    of_admin: bool,
+    used: Mutex<Instant>,
+    state: tokio::sync::Mutex<State>,
+}
+
+enum State {
+    Down,
+    Up(Arc<Session>),
+    Failing { times: u32, until: Instant, error: Error },
+}
+
+/// Dropping the last one ends the connection, and its program.
+pub struct Session {
+    pub client: Client,
+    pub filled: Filled,
+    /// When it was last asked for its tools, and what it said.
+    listed: tokio::sync::Mutex<Option<(Instant, Option<Arc<Listing>>)>>,
+}
+
+impl Pool {
+    fn slot(&self, route: &Route) -> Arc<Slot> {
+        let (mut slots, key) = (self.0.lock(), (route.server.clone(), route.account.clone()));
+        if let Some(slot) =
+            slots.get(&key).filter(|slot| slot.sealed_launch == route.sealed_launch && slot.of_admin == route.of_admin)
+        {
+            *slot.used.lock() = Instant::now();
+            return slot.clone();
+        }
+        let (used, state) = (Mutex::new(Instant::now()), State::Down.into());
+        let slot = Arc::new(Slot { sealed_launch: route.sealed_launch.clone(), of_admin: route.of_admin, used, state });
+        slots.insert(key, slot.clone());
+        slot
+    }
+
+    /// Lets a server that has been seen to work start again at once.
+    pub fn forgive(&self, server: &ServerId) {
+        let is_failing = |slot: &Slot| slot.state.try_lock().is_ok_and(|state| matches!(*state, State::Failing { .. }));
+        self.0.lock().retain(|(id, _), slot| id != server || !is_failing(slot));
+    }
+
+    /// Ends a server's connections, each once its calls under way are over.
+    pub fn retire(&self, server: &ServerId) {
+        self.0.lock().retain(|(id, _), _| id != server);
+    }
+}
+
+impl Connectors {
+    /// The open session, or a new one. After a failed start the next waits a second, then two, and so on.
+    pub(crate) async fn session(&self, route: &Arc<Route>) -> Result<Arc<Session>> {
+        let slot = self.0.pool.slot(route);
+        let mut state = slot.state.lock().await;
+        let times = match &*state {
+            State::Up(session) if session.client.is_open() => return Ok(session.clone()),
+            State::Failing { until, error, .. } if Instant::now() < *until => return Err(error.clone()),
+            State::Failing { times, .. } => *times,
+            State::Up(_) | State::Down => 0,
+        };
+        *state = State::Down;
+        let patience = self.settings.seconds(&TEST_TIMEOUT).max(START_TIMEOUT);
+        match self.connect(route, patience, false, false).await {
+            Ok((session, _)) => {
+                let session = Arc::new(session);
+                self.follow_changes(route, &session);
+                *state = State::Up(session.clone());
+                Ok(session)
+            }
+            Err(error) => {
+                let pause = Duration::from_secs(1 << times.min(5)).min(LONGEST_BACKOFF);
+                let error = Error { kind: Kind::UpstreamError, ..error }.retry_after(pause.as_secs() as u32);
+                tracing::warn!("{error}");
+                *state = State::Failing { times: times + 1, until: Instant::now() + pause, error: error.clone() };
+                Err(error)
+            }
+        }
+    }
+
+    /// Connects, and perhaps lists the tools, within `patience`. On failure no process is left.
+    pub(crate) async fn connect(
+        &self,
+        route: &Route,
+        patience: Duration,
+        show_stderr: bool,
+        with_listing: bool,
+    ) -> Result<(Session, Option<Listing>)> {
+        let failed = |error: Error| error.during(format!("server {:?} did not start", route.name));
+        let launch = servers::open_launch(&self.key, &route.server, &route.sealed_launch)?;
+        let filled = self.0.variables.fill(&launch, route.of_admin).map_err(failed)?;
+        let target = Target::new(&filled.launch, Outbound::new(&self.settings, route.of_admin));
+        let connecting = async {
+            let client = Client::connect(&target, route.protocol).await?;
+            let listing = if with_listing { Some(Listing::fetch(&client).await?) } else { None };
+            Ok((client, listing))
+        };
+        let fault = match tokio::time::timeout(patience, connecting).await {
+            Ok(Ok((client, done))) => return Ok((Session { client, filled, listed: Default::default() }, done)),
+            Ok(Err(fault)) => fault,
+            Err(_) => Fault::Unsent(
+                Error::upstream(format!("it did not answer within {} seconds", patience.as_secs()))
+                    .hint("a first download can take longer: murre server test --name NAME --timeout-seconds 120"),
+            ),
+        };
+        target.ended().await;
+        let mut error = fault.masked(|text| filled.mask(text)).into_error();
+        let said = filled.mask(target.stderr());
+        if show_stderr && !said.trim().is_empty() {
+            error.message += &format!("\nIt wrote:\n{}", murre_base::text::tail(said.trim(), 2000));
+        }
+        Err(failed(error))
+    }
+
+    /// What the server offers now, or None if it would not say. Asks it if that is not known, and notes any drift.
+    pub(crate) async fn keep_current(&self, route: &Route, session: &Session) -> Option<Arc<Listing>> {
+        let mut listed = session.listed.lock().await;
+        let is_fresh = |(at, listing): &&(Instant, Option<_>)| {
+            at.elapsed() < LIST_AGAIN_AFTER && (listing.is_some() || !route.hold)
+        };
+        if let (false, Some((_, listing))) = (session.client.take_tools_changed(), listed.as_ref().filter(is_fresh)) {
+            return listing.clone();
+        }
+        *listed = None;
+        let listing = tokio::time::timeout(LIST_TIMEOUT, Listing::fetch(&session.client))
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .map(Arc::new);
+        if let Some(listing) = listing.clone() {
+            let (server, origin, protocol) = (route.server.clone(), route.origin.clone(), session.client.protocol());
+            let noted = self.db.write(move |tx| servers::note_listing(tx, &server, &origin, &listing, protocol));
+            if let Err(error) = noted.await {
+                tracing::warn!("the tools of server {:?} could not be noted: {error}", route.name);
+            }
+        }
+        listed.insert((Instant::now(), listing)).1.clone()
+    }
+
+    fn follow_changes(&self, route: &Arc<Route>, session: &Arc<Session>) {
+        let (connectors, route, mut changes, session) =
+            (self.clone(), route.clone(), session.client.changes(), Arc::downgrade(session));
+        tokio::spawn(async move {
+            while changes.changed().await.is_ok() {
+                let Some(session) = session.upgrade() else { break };
+                connectors.keep_current(&route, &session).await;
+                drop(session);
+                // A server may announce a change after every listing.
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        });
+    }
+
+    /// Ends idle connections. Runs until dropped.
+    pub async fn keep_up(&self) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let idle = self.settings.seconds(&IDLE);
+            self.0.pool.0.lock().retain(|_, slot| {
+                let is_busy = |state: tokio::sync::MutexGuard<State>| matches!(&*state, State::Up(session) if Arc::strong_count(session) > 1);
+                if slot.state.try_lock().map_or(true, is_busy) {
+                    *slot.used.lock() = Instant::now();
+                }
+                slot.used.lock().elapsed() < idle
+            });
+        }
+    }
+
+    /// Ends every connection, and waits for the programs to end.
+    pub async fn close(&self) {
+        let slots: Vec<_> = self.0.pool.0.lock().drain().map(|(_, slot)| slot).collect();
+        let closing = slots.iter().filter_map(|slot| slot.state.try_lock().ok()).map(async |state| {
+            if let State::Up(session) = &*state {
+                session.client.close().await;
+            }
+        });
+        futures_util::future::join_all(closing).await;
+    }
+}

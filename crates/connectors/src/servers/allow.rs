@@ -1,0 +1,132 @@
+//! `server/allow`: freezing definitions, from listings that the person has seen and never from a fresh one.
+
+use std::collections::HashSet;
+
+use murre_base::db::Tx;
+use murre_base::text::quote;
+use murre_base::{Error, Result};
+use murre_gate::{Area, Context, Effect, Operation, Spec, compile};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::test::untested;
+use super::view::View;
+use super::{Listings, Server, of_account};
+use crate::Connectors;
+use crate::grants::{Approved, Grant, Wanted, alias};
+use crate::listing::{Definition, Instructions, Listing};
+
+/// Sets which of a server's tools can be called, and on what terms. A tool that is left out is no longer allowed.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Allow {
+    name: String,
+    /// The whole list, such as [{"name": "get_order", "effect": "read"}].
+    tools: Vec<Wanted>,
+    /// The digest of the server's changed instructions, to approve them. Blank for none.
+    instructions: Option<String>,
+}
+
+impl Operation<Connectors> for Allow {
+    const SPEC: Spec = Spec::api("server/allow", Effect::Local, Area::Account);
+    type Output = View;
+
+    async fn call(self, connectors: &Connectors, cx: &Context) -> Result<View> {
+        connectors
+            .change(cx, self.name, move |_, tx, server| server.allow(tx, &self.tools, self.instructions.as_deref()))
+            .await
+    }
+}
+
+impl Server {
+    pub(super) fn allow(&mut self, tx: &mut Tx, tools: &[Wanted], instructions: Option<&str>) -> Result<()> {
+        let before = self.host().approved.clone().unwrap_or_default();
+        // A share chooses among its owner's grants, and sees no listing.
+        let mut listings = if self.shared_from.is_some() { Listings::default() } else { self.listings(tx)? };
+        let all = of_account(tx, &self.account)?;
+        let mut taken: HashSet<_> =
+            all.iter().flat_map(|server| server.approved().grants).map(|grant| grant.alias).collect();
+        let (mut grants, mut names) = (Vec::new(), HashSet::new());
+        for wanted in tools {
+            if !names.insert(&wanted.name) {
+                return Err(Error::invalid(format!("`tools` names {} twice", quote(&wanted.name))));
+            }
+            let (old, terms) = (before.get(&wanted.name), wanted.terms());
+            let definition = self.definition(wanted, old, &listings)?.clone();
+            let about_tool = |error: Error| error.during(format!("tool {}", quote(&wanted.name)));
+            let schema = definition.schema();
+            compile(&schema).map_err(|error| {
+                about_tool(error.during("the server's schema for it is not valid")).hint("leave it out")
+            })?;
+            terms.check(&schema).map_err(about_tool)?;
+            if let Some(ceiling) = old.filter(|_| self.shared_from.is_some()) {
+                ceiling.terms.admits(&terms).map_err(about_tool)?;
+            }
+            let alias = old.map_or_else(|| alias(&self.name, &wanted.name, &taken), |old| old.alias.clone());
+            taken.insert(alias.clone());
+            grants.push(Grant { definition, alias, terms });
+        }
+        let instructions = self.instructions(instructions, &listings)?;
+        self.state.approved = Some(Approved { grants, instructions });
+        if self.shared_from.is_some() {
+            return self.save(tx);
+        }
+        listings.baseline = listings.tested.clone().unwrap_or(listings.baseline);
+        self.save_with(tx, &listings)
+    }
+
+    /// A digest can only have come from a test or from a notice of a change, so naming one is having seen it.
+    fn definition<'a>(
+        &self,
+        wanted: &Wanted,
+        old: Option<&'a Grant>,
+        listings: &'a Listings,
+    ) -> Result<&'a Definition> {
+        let listed = |listing: &'a Option<Listing>| listing.as_ref()?.get(&wanted.name);
+        let (old, tested, latest) =
+            (old.map(|grant| &grant.definition), listed(&listings.tested), listed(&listings.latest));
+        let test_again = format!("`murre server test --name {}` shows its tools as they are now", self.name);
+        match (&wanted.digest, old.or(tested)) {
+            (Some(digest), known) if known.or(latest).is_some() => {
+                [old, tested, latest].into_iter().flatten().find(|tool| tool.digest == *digest).ok_or_else(|| {
+                    Error::conflict(format!(
+                        "the digest of {} is not that of its present definition",
+                        quote(&wanted.name)
+                    ))
+                    .hint(test_again)
+                })
+            }
+            (_, Some(known)) => Ok(known),
+            _ if self.shared_from.is_some() => {
+                Err(Error::forbidden(format!("the tool {} is not among those that are shared", quote(&wanted.name))))
+            }
+            _ if listings.tested.is_none() => Err(untested(&self.name)),
+            _ => Err(Error::invalid(format!(
+                "the last test of server {:?} showed no tool {}",
+                self.name,
+                quote(&wanted.name)
+            ))
+            .hint(test_again)),
+        }
+    }
+
+    fn instructions(
+        &self,
+        digest: Option<&str>,
+        Listings { tested, latest, .. }: &Listings,
+    ) -> Result<Option<Instructions>> {
+        let [tested, latest] =
+            [tested, latest].map(|listing| listing.as_ref().and_then(|listing| listing.instructions.clone()));
+        let old = self.state.approved.as_ref().map(|approved| approved.instructions.clone());
+        match digest {
+            None => Ok(old.unwrap_or(tested)),
+            Some("") => Ok(None),
+            Some(digest) => {
+                let named = [old.flatten(), tested, latest].into_iter().flatten().find(|known| known.digest == digest);
+                named
+                    .map(Some)
+                    .ok_or_else(|| Error::conflict("the digest is not that of the server's present instructions"))
+            }
+        }
+    }
+}

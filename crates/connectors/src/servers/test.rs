@@ -1,0 +1,105 @@
+//! `server/test`: starting a server, listing its tools, and keeping the list that the person saw.
+
+use std::time::Duration;
+
+use murre_base::{Error, Kind, Result};
+use murre_gate::{Area, Context, Effect, Operation, Spec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Listings, Server, get, lock};
+use crate::client::Protocol;
+use crate::listing::Listing;
+use crate::pool::Route;
+use crate::{Connectors, TEST_TIMEOUT};
+
+/// Starts a server and lists its tools, or says why not. Then it is stopped again. Nothing is allowed by this.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    name: String,
+    /// 8 unless given, 600 at most. A first download by npx or uvx takes longer.
+    timeout_seconds: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Tested {
+    ok: bool,
+    #[serde(flatten)]
+    listing: Option<Listing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    protocol: Option<Protocol>,
+    /// For an admin, its message ends with the last that the program wrote to stderr.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Error>,
+}
+
+impl Operation<Connectors> for Test {
+    const SPEC: Spec = Spec::api("server/test", Effect::Local, Area::Account);
+    type Output = Tested;
+
+    async fn call(self, connectors: &Connectors, cx: &Context) -> Result<Tested> {
+        let seconds = self.timeout_seconds.unwrap_or(connectors.settings.number(&TEST_TIMEOUT));
+        if !(1..=600).contains(&seconds) {
+            return Err(Error::invalid("`timeout_seconds` is a number from 1 to 600"));
+        }
+        let name = self.name.clone();
+        let server = cx.read(move |conn, account| get(conn, account, &name)).await?;
+        if !server.is_permitted() {
+            return Err(Error::forbidden("only an admin's server can start a program or be shared"));
+        }
+        let shows_stderr = cx.is_admin() && server.shared_from.is_none();
+        let found = connectors.look_at(&server, Duration::from_secs(seconds.into()), shows_stderr).await;
+        let (connectors, origin) = (connectors.clone(), server.host().origin.clone());
+        cx.commit(move |tx, account| {
+            let mut server = lock(tx, account, &self.name)?;
+            let (listing, protocol) = match found {
+                Err(error) => return Ok(Tested { ok: false, listing: None, protocol: None, error: Some(error) }),
+                Ok(_) if server.host().origin != origin => {
+                    return Err(Error::conflict("the server was changed during the test"));
+                }
+                Ok(found) => found,
+            };
+            connectors.0.pool.forgive(&server.hosting().id);
+            let listing = match &server.shared_from {
+                Some(host) => {
+                    let tools = host.approved().grants.into_iter().map(|grant| grant.definition).collect();
+                    Listing { tools, ..Listing::default() }
+                }
+                None => {
+                    server.state.protocol = Some(protocol);
+                    let listings = Listings {
+                        tested: Some(listing.clone()),
+                        latest: Some(listing.clone()),
+                        ..server.listings(tx)?
+                    };
+                    server.save_with(tx, &listings)?;
+                    listing
+                }
+            };
+            Ok(Tested { ok: true, listing: Some(listing), protocol: Some(protocol), error: None })
+        })
+        .await
+    }
+}
+
+impl Connectors {
+    /// Lists a server's tools over a connection of its own, with a fresh probe, and ends that.
+    pub(super) async fn look_at(
+        &self,
+        server: &Server,
+        patience: Duration,
+        shows_stderr: bool,
+    ) -> Result<(Listing, Protocol)> {
+        let route = Route { protocol: None, ..server.route() };
+        let connected = self.connect(&route, patience, shows_stderr, true).await;
+        let (session, listing) = connected.map_err(|error| Error { kind: Kind::UpstreamError, ..error })?;
+        session.client.close().await;
+        Ok((listing.unwrap_or_default(), session.client.protocol()))
+    }
+}
+
+pub fn untested(name: &str) -> Error {
+    Error::conflict(format!("server {name:?} has not been tested as it is now"))
+        .hint(format!("run: murre server test --name {name}"))
+}

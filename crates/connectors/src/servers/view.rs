@@ -1,0 +1,86 @@
+//! A server as its account sees it: the names of its values, and never the values.
+
+use murre_base::db::Conn;
+use murre_base::secrets::Key;
+use murre_base::{Result, http};
+use murre_gate::{Name, Terms};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Server;
+use crate::client::Protocol;
+use crate::drift::Change;
+use crate::launch::Launch;
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct View {
+    name: String,
+    enabled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    args: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cwd: Option<String>,
+    /// Without its query, which may hold a key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+    env_keys: Vec<String>,
+    header_keys: Vec<String>,
+    hold: bool,
+    /// Null until it has been tested as it is now.
+    protocol: Option<Protocol>,
+    /// The allowed ones.
+    tools: Vec<Allowed>,
+    /// Since the last `server/allow`.
+    changes: Vec<Change>,
+    /// The admin whose server it is, if not this account's.
+    shared_by: Option<Name>,
+    shared_with: Vec<Name>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Allowed {
+    name: String,
+    /// What models call it.
+    alias: String,
+    digest: String,
+    #[serde(flatten)]
+    terms: Terms,
+}
+
+impl Server {
+    pub fn view(&self, conn: &mut Conn, key: &Key) -> Result<View> {
+        let allowed = self.approved().grants.into_iter().map(|grant| Allowed {
+            name: grant.definition.name,
+            alias: grant.alias,
+            digest: grant.definition.digest,
+            terms: grant.terms,
+        });
+        let sql = "SELECT accounts.name FROM servers JOIN accounts ON accounts.id = account WHERE shared_from = $1 ORDER BY 1";
+        let view = View {
+            name: self.name.clone(),
+            enabled: self.is_on(),
+            hold: self.host().hold,
+            protocol: self.host().protocol,
+            tools: allowed.collect(),
+            changes: self.state.changes.clone(),
+            shared_by: self.shared_from.as_ref().map(|host| host.owner.name.clone()),
+            shared_with: conn.all(sql, &[&self.id])?,
+            ..View::default()
+        };
+        Ok(match self.launch(key)? {
+            _ if self.shared_from.is_some() => view,
+            Launch::Program(it) => View {
+                command: Some(it.command),
+                args: Some(it.args),
+                cwd: it.cwd,
+                env_keys: it.env.into_keys().collect(),
+                ..view
+            },
+            Launch::Remote(it) => {
+                View { url: Some(http::without_query(&it.url)), header_keys: it.headers.into_keys().collect(), ..view }
+            }
+        })
+    }
+}

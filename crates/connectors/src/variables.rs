@@ -1,0 +1,106 @@
+//! `${NAME}` in an admin's server. It is filled in as the server starts, and never stored so.
+
+use std::collections::HashMap;
+
+use murre_base::secrets::Secret;
+use murre_base::text::quote;
+use murre_base::{Error, Result};
+
+use crate::launch::{Launch, Program, Remote, Values};
+
+/// What a program gets of Murre's environment without asking: where things are, and which certificates to trust.
+const INHERITED: [&str; 13] = [
+    "HOME",
+    "LANG",
+    "LC_ALL",
+    "LOGNAME",
+    "NODE_EXTRA_CA_CERTS",
+    "PATH",
+    "SHELL",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "TERM",
+    "TMPDIR",
+    "TZ",
+    "USER",
+];
+
+pub struct Variables(pub HashMap<String, String>);
+
+/// A launch that is ready to use.
+pub struct Filled {
+    pub launch: Launch,
+    /// What to mask in anything that the server says of itself.
+    pub secrets: Vec<Secret>,
+}
+
+impl Filled {
+    pub fn mask(&self, text: String) -> String {
+        self.secrets.iter().fold(text, |text, secret| secret.mask_in(text))
+    }
+}
+
+impl Variables {
+    /// A member's `${NAME}` stays as it is written.
+    pub fn fill(&self, launch: &Launch, of_admin: bool) -> Result<Filled> {
+        let mut secrets = Vec::new();
+        let mut text = |text: &str| if of_admin { self.expand(text, &mut secrets) } else { Ok(text.to_owned()) };
+        let (Launch::Program(Program { env: values, .. }) | Launch::Remote(Remote { headers: values, .. })) = launch;
+        let values: Values = values
+            .iter()
+            .map(|(name, value)| Ok((name.clone(), Secret::new(text(value.expose())?))))
+            .collect::<Result<_>>()?;
+        let launch = match launch {
+            Launch::Remote(Remote { url, .. }) => Launch::Remote(Remote { url: text(url)?, headers: values.clone() }),
+            Launch::Program(Program { command, args, cwd, .. }) => {
+                let inherited =
+                    INHERITED.into_iter().filter_map(|name| Some((name.into(), Secret::new(self.0.get(name)?))));
+                Launch::Program(Program {
+                    command: text(command)?,
+                    args: args.iter().map(|arg| text(arg)).collect::<Result<_>>()?,
+                    cwd: cwd.as_deref().map(&mut text).transpose()?,
+                    env: inherited.chain(values.clone()).collect(),
+                })
+            }
+        };
+        // The key in `Bearer KEY` may be quoted alone, and one line of a key that has several.
+        let parts = |value: &Secret| {
+            value.expose().split_whitespace().filter(|part| part.len() > 6).map(Secret::new).collect::<Vec<_>>()
+        };
+        secrets.extend(values.values().flat_map(parts).chain(values.values().cloned()));
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
+        Ok(Filled { launch, secrets })
+    }
+
+    fn expand(&self, mut rest: &str, secrets: &mut Vec<Secret>) -> Result<String> {
+        let mut expanded = String::new();
+        while let Some((before, (inside, after))) =
+            rest.split_once("${").and_then(|(before, after)| Some((before, after.split_once('}')?)))
+        {
+            let (name, fallback) =
+                inside.split_once(":-").map_or((inside, None), |(name, fallback)| (name, Some(fallback)));
+            let name = variable_for(name);
+            let value = self.0.get(&name).map(String::as_str).or(fallback).ok_or_else(|| {
+                Error::invalid(format!("{} has no value", quote(&format!("${{{inside}}}")))).hint(format!(
+                    "start Murre with {name} set, or give the value with `murre server update`; Murre's own settings and keys are never passed on"
+                ))
+            })?;
+            if !INHERITED.contains(&name.as_str()) {
+                secrets.push(Secret::new(value));
+            }
+            expanded.extend([before, value]);
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
+}
+
+/// Editors ask for an `input` when they start a server. Here `${input:shop-key}` is read from `SHOP_KEY`.
+fn variable_for(name: &str) -> String {
+    match name.split_once(':') {
+        Some(("env", name)) => name.into(),
+        Some(("input", id)) => id.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
+        _ if name == "userHome" => "HOME".into(),
+        _ => name.into(),
+    }
+}
