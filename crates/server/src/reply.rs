@@ -1,0 +1,77 @@
+//! A result as an HTTP response: the envelope, or a stream of events that ends with it.
+
+use std::convert::Infallible;
+
+use axum::Json;
+use axum::http::header::{CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{FutureExt, StreamExt, stream};
+use murre_base::{Error, Kind, Result};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Envelope {
+    Data(Value),
+    Error(Error),
+}
+
+pub fn json(result: Result<Value>) -> Response {
+    let mut response = match result {
+        Ok(data) => Json(Envelope::Data(data)).into_response(),
+        Err(error) => {
+            if error.kind == Kind::InternalError {
+                tracing::warn!("{error}");
+            }
+            let wait = error.retry_after.map(|seconds| [(RETRY_AFTER, HeaderValue::from(seconds))]);
+            let challenge = (error.kind == Kind::Unauthenticated).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+            (status(error.kind), wait, challenge, Json(Envelope::Error(error))).into_response()
+        }
+    };
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+/// A call that fails before its first event gets its status, like any other.
+pub async fn stream(
+    mut events: mpsc::UnboundedReceiver<Value>,
+    result: impl Future<Output = Result<Value>> + Send + 'static,
+) -> Response {
+    let first = events.recv().await;
+    let result = match first {
+        Some(_) => result.boxed(),
+        None => match result.await {
+            Ok(data) => std::future::ready(Ok(data)).boxed(),
+            Err(error) => return json(Err(error)),
+        },
+    };
+    let events = stream::iter(first).chain(stream::poll_fn(move |cx| events.poll_recv(cx)));
+    let events =
+        events.map(|event| Event::default().event(event["type"].as_str().unwrap_or("message")).data(event.to_string()));
+    let last = result.map(|result| {
+        let (name, envelope) =
+            result.map_or_else(|error| ("error", Envelope::Error(error)), |data| ("result", Envelope::Data(data)));
+        Event::default().event(name).data(serde_json::to_string(&envelope).unwrap_or_default())
+    });
+    let all = Sse::new(events.chain(stream::once(last)).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default());
+    ([("x-accel-buffering", "no")], all).into_response()
+}
+
+fn status(kind: Kind) -> StatusCode {
+    match kind {
+        Kind::InvalidArguments => StatusCode::BAD_REQUEST,
+        Kind::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Kind::PaymentRequired => StatusCode::PAYMENT_REQUIRED,
+        Kind::Forbidden | Kind::ApprovalRequired => StatusCode::FORBIDDEN,
+        Kind::NotFound => StatusCode::NOT_FOUND,
+        Kind::Conflict => StatusCode::CONFLICT,
+        Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Kind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Kind::InternalError => StatusCode::INTERNAL_SERVER_ERROR,
+        Kind::UpstreamError | Kind::OutcomeUnknown => StatusCode::BAD_GATEWAY,
+    }
+}

@@ -1,0 +1,112 @@
+//! `murre GROUP VERB`: any operation, as a command.
+
+use std::collections::HashSet;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use murre_base::text::shorten;
+use murre_base::{Error, Result};
+use murre_gate::Declaration;
+use serde_json::{Map, Value};
+
+use super::api::Api;
+use super::terminal::{self, harmless, note, say};
+use super::{Exit, flags, show};
+
+/// Ids that no argument's flag can have.
+const JSON: &str = "_json";
+const STDIN: &str = "_stdin";
+
+const GROUPS: [(&str, &str); 11] = [
+    ("account", "Manages accounts, and pauses this one."),
+    ("agent", "Makes and changes agents."),
+    ("approval", "Shows and decides what waits for you."),
+    ("audit", "Reads, exports and verifies the record."),
+    ("inbox", "Lists, reads and searches threads."),
+    ("model", "Lists and sets up models."),
+    ("run", "Shows, waits for and cancels runs."),
+    ("server", "Connects MCP servers, and says which of their tools can be called."),
+    ("settings", "Shows and stores the instance's settings."),
+    ("token", "Makes and revokes tokens."),
+    ("usage", "Reports spending, and sets budgets and prices."),
+];
+
+/// A group's operations by their commands. Where two tools would get one, the second goes by its alias.
+pub fn verbs<'a>(operations: &'a [Declaration], group: &'a str) -> impl Iterator<Item = (String, &'a Declaration)> {
+    let mut taken = HashSet::from([String::new(), "help".into()]);
+    operations.iter().filter(move |operation| operation.group() == group).map(move |operation| {
+        let verb = flags::kebab(operation.verb());
+        (if taken.insert(verb.clone()) { verb } else { operation.alias.clone() }, operation)
+    })
+}
+
+pub fn group(operations: &[Declaration], name: &str) -> Command {
+    let about = GROUPS.into_iter().find_map(|(group, about)| (group == name).then_some(about));
+    let commands = verbs(operations, name).map(|(verb, operation)| command(verb, operation));
+    Command::new(name.to_owned())
+        .about(about.unwrap_or("Calls this server's allowed tools."))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands(commands)
+}
+
+fn command(verb: String, operation: &Declaration) -> Command {
+    let flags = flags::of(operation);
+    let own = |id: &'static str, help: &'static str| {
+        let long =
+            if flags.iter().any(|flag| flag.long == id[1..]) { format!("murre_{}", &id[1..]) } else { id[1..].into() };
+        Arg::new(id).long(long).action(ArgAction::SetTrue).help(help)
+    };
+    let description = harmless(&operation.description);
+    let sentence = description.split_inclusive(". ").next().and_then(|first| first.lines().next()).unwrap_or_default();
+    Command::new(verb)
+        .about(shorten(sentence.trim(), 100).into_owned())
+        .long_about(description.clone())
+        .args(
+            flags
+                .iter()
+                .map(|flag| if flag.is_required { flag.arg().required_unless_present(STDIN) } else { flag.arg() }),
+        )
+        .arg(own(JSON, "Prints the result as JSON."))
+        .arg(own(STDIN, "Reads arguments from standard input, as a JSON object. Use it for secrets."))
+}
+
+pub async fn run(operation: &Declaration, matches: &ArgMatches) -> Result<Exit> {
+    let mut arguments = if matches.get_flag(STDIN) { from_input()? } else { Map::new() };
+    flags::of(operation).iter().try_for_each(|flag| flag.read(matches, &mut arguments))?;
+    let (api, mut arguments) = (Api::find()?, Value::Object(arguments));
+    loop {
+        let data: Value = api.call(&operation.name, &arguments).await?;
+        let next = data["next"].as_str().filter(|_| operation.output.is_some());
+        if matches.get_flag(JSON) {
+            say(serde_json::to_string_pretty(&data)?);
+        } else if let ("audit/export", Some(lines)) = (operation.name.as_str(), data["lines"].as_str()) {
+            terminal::print(lines);
+            if let Some(next) = next {
+                arguments["cursor"] = next.into();
+                continue;
+            }
+        } else {
+            show::result(operation, &data);
+            next.inspect(|next| note(format_args!("There is more: add --cursor {next:?}")));
+        }
+        return Ok(exit(operation, &data));
+    }
+}
+
+fn from_input() -> Result<Map<String, Value>> {
+    match flags::json(&terminal::read_input()?).map_err(|error| error.during("standard input"))? {
+        Value::Object(arguments) => Ok(arguments),
+        _ => Err(Error::invalid("standard input is not a JSON object")),
+    }
+}
+
+/// A call can succeed and still bring bad news.
+fn exit(operation: &Declaration, data: &Value) -> Exit {
+    let waited = ["agent/ask", "run/wait"].contains(&operation.name.as_str());
+    match data["status"].as_str() {
+        _ if data["isError"] == true || data["ok"] == false => Exit::Failed,
+        Some("failed" | "cancelled") if waited => Exit::Failed,
+        Some("waiting") if waited => Exit::Waiting,
+        _ => Exit::Done,
+    }
+}

@@ -1,0 +1,165 @@
+//! Wiring: opening the database, and putting the crates together behind one gate.
+
+mod serve;
+mod settings;
+
+use std::sync::Arc;
+
+use murre_agent::Runtime;
+use murre_base::db::{Db, Location};
+use murre_base::jobs::{Dispatcher, Jobs};
+use murre_base::secrets::{Key, Secret, random_hex};
+use murre_base::settings::Settings;
+use murre_base::{Clock, Error, Result};
+use murre_connectors::Connectors;
+use murre_engines::Providers;
+use murre_gate::{Catalogue, Declaration, Gate, Resources};
+use tokio_util::sync::CancellationToken;
+
+pub use serve::{PORTS, serve};
+
+use crate::environment;
+use crate::folder::{self, Folder, Lock};
+
+const OWNER_TOKEN_CHARS: usize = 16;
+
+/// Every built-in operation. The CLI's commands are made from these, with no instance running.
+pub fn declarations() -> impl Iterator<Item = Declaration> {
+    (murre_gate::operations().and(settings::operations()).declarations())
+        .chain(murre_agent::operations().declarations())
+        .chain(murre_connectors::operations().declarations())
+        .chain(murre_engines::operations().declarations())
+}
+
+/// The right to use a data folder.
+pub struct Claim {
+    folder: Folder,
+    /// None for a further node on PostgreSQL that shares the first one's folder.
+    lock: Option<Lock>,
+    database_url: Option<Secret>,
+}
+
+pub struct Instance {
+    pub gate: Gate,
+    pub local_token: Secret,
+    /// A sign-in link for the first admin, who was made just now.
+    pub invitation: Option<Secret>,
+    runtime: Runtime,
+    connectors: Connectors,
+    dispatcher: Dispatcher,
+    stopping: CancellationToken,
+    stopped: CancellationToken,
+    claim: Claim,
+}
+
+impl Claim {
+    pub fn take(folder: Folder) -> Result<Self> {
+        let database_url = environment::secret("MURRE_DATABASE_URL");
+        if database_url
+            .as_ref()
+            .is_some_and(|url| !["postgres://", "postgresql://"].iter().any(|scheme| url.expose().starts_with(scheme)))
+        {
+            return Err(Error::invalid("MURRE_DATABASE_URL is not a postgres:// address")
+                .hint("leave it unset for SQLite in the data folder"));
+        }
+        folder.create()?;
+        let lock = folder.lock()?;
+        if lock.is_none() && database_url.is_none() {
+            let at = folder.read(folder::ADDRESS)?.map(|address| format!(", at {address}")).unwrap_or_default();
+            return Err(Error::conflict(format!("Murre is already running on the data folder {folder}{at}"))
+                .hint("stop that one, or give this one its own MURRE_DATA; several nodes need PostgreSQL"));
+        }
+        Ok(Self { folder, lock, database_url })
+    }
+
+    fn key(&self) -> Result<Key> {
+        let Self { folder, database_url, .. } = self;
+        if let Some(digits) = environment::secret("MURRE_SECRET_KEY") {
+            return Key::parse(digits.expose()).map_err(|error| error.during("MURRE_SECRET_KEY"));
+        }
+        let file = folder.path(folder::KEY);
+        if folder.read(folder::KEY)?.is_none() && database_url.is_none() && folder.path(folder::DATABASE).exists() {
+            return Err(Error::conflict(format!("there is a database, but its key {} is missing", file.display()))
+                .hint("put the file back, or set MURRE_SECRET_KEY"));
+        }
+        Key::parse(&self.kept(folder::KEY)?)
+            .map_err(|error| error.during(file.display()).hint("put back the key that the database was made with"))
+    }
+
+    /// A node that starts under its old name takes its runs up at once, without waiting for their leases to lapse.
+    fn node(&self) -> Result<String> {
+        match (&self.database_url, &self.lock) {
+            (None, _) => Ok("only".into()),
+            (Some(_), Some(_)) => self.kept(folder::NODE),
+            (Some(_), None) => Ok(random_hex()),
+        }
+    }
+
+    /// A random value, drawn once.
+    fn kept(&self, file: &str) -> Result<String> {
+        let fresh = random_hex();
+        self.folder.read(file)?.map_or_else(|| self.folder.write(file, &fresh).map(|()| fresh), Ok)
+    }
+}
+
+impl Instance {
+    /// Nothing runs and nothing listens yet. `address` is for links.
+    pub async fn open(claim: Claim, address: String) -> Result<Self> {
+        let (overrides, owner_token) = (settings::from_environment()?, owner_token()?);
+        let key = claim.key()?;
+        let location = match &claim.database_url {
+            Some(url) => Location::Postgres(url.clone()),
+            None => Location::Sqlite(claim.folder.touch(folder::DATABASE)?),
+        };
+        let migrations =
+            [murre_base::MIGRATIONS, murre_gate::MIGRATIONS, murre_agent::MIGRATIONS, murre_connectors::MIGRATIONS];
+        let db = Db::open(location, migrations.concat(), Clock::default()).await?;
+        let settings = Settings::load(&db, &key, overrides).await?;
+        let (jobs, dispatcher) = Jobs::new(db.clone(), claim.node()?);
+        let resources = Resources { db, key, settings: settings.clone(), jobs };
+
+        let (stopping, stopped, providers) =
+            (CancellationToken::new(), CancellationToken::new(), Providers::new(settings));
+        let runtime = Runtime::new(Arc::new(providers.clone()), stopping.clone(), stopped.clone());
+        let connectors = Connectors::new(resources.clone(), settings::rest_of_environment());
+        let catalogue = Catalogue::default()
+            .mount((), murre_gate::operations().and(settings::operations()))
+            .mount(runtime.clone(), murre_agent::operations())
+            .mount(connectors.clone(), murre_connectors::operations())
+            .mount(providers, murre_engines::operations());
+        let gate = Gate::new(resources, catalogue, Arc::new(connectors.clone()), address);
+
+        let had = claim.folder.read(folder::TOKEN)?.map(Secret::new);
+        let access = gate.bootstrap(owner_token, had.clone()).await?;
+        if let Some(token) = &access.local_token {
+            claim.folder.write(folder::TOKEN, token.expose())?;
+        }
+        let local_token = access.local_token.or(had).ok_or_else(|| Error::internal("the local CLI has no token"))?;
+        Ok(Self {
+            gate,
+            local_token,
+            invitation: access.invitation,
+            runtime,
+            connectors,
+            dispatcher,
+            stopping,
+            stopped,
+            claim,
+        })
+    }
+}
+
+fn owner_token() -> Result<Option<Secret>> {
+    match environment::secret("MURRE_OWNER_TOKEN") {
+        Some(token)
+            if token.expose().len() < OWNER_TOKEN_CHARS
+                || !token.expose().bytes().all(|byte| byte.is_ascii_graphic()) =>
+        {
+            Err(Error::invalid(format!(
+                "MURRE_OWNER_TOKEN needs at least {OWNER_TOKEN_CHARS} ASCII characters, and no spaces"
+            ))
+            .hint("make one with: openssl rand -hex 32"))
+        }
+        token => Ok(token),
+    }
+}

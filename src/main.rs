@@ -1,0 +1,10 @@
+//! Murre: AI agents that you can leave alone with your tools.
+
+mod cli;
+mod environment;
+mod folder;
+mod instance;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}
