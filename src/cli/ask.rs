@@ -125,7 +125,8 @@ impl Screen {
     fn take(&mut self, event: Live) {
         match event {
             Live::Run(run) => {
-                if self.run.replace(run.run).is_none() && run.status == Status::Queued {
+                let is_first = self.run.replace(run.run).is_none();
+                if is_first && run.status == Status::Queued {
                     note("Queued: an earlier run in this thread is not over, or the account is paused.");
                 }
             }

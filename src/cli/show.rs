@@ -74,12 +74,12 @@ fn fields(data: &Value) {
     let all: Vec<_> =
         data.as_object().into_iter().flatten().filter(|(name, value)| *name != "next" && !value.is_null()).collect();
     let (lists, rest): (Vec<_>, Vec<_>) = all.iter().copied().partition(|(_, value)| value[0].is_object());
+    let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty);
     for (name, value) in rest {
         match (name.as_str(), Error::deserialize(value)) {
             ("error", Ok(error)) => complain(&error),
-            _ if value.as_array().is_some_and(Vec::is_empty) => {
-                all.len().eq(&1).then(|| say(format_args!("No {name}."))).unwrap_or(())
-            }
+            _ if is_empty(value) && all.len() == 1 => say(format_args!("No {name}.")),
+            _ if is_empty(value) => {}
             _ => say(format_args!("{name}: {}", value.as_str().map_or_else(|| line(value), harmless))),
         }
     }

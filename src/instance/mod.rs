@@ -163,3 +163,27 @@ fn owner_token() -> Result<Option<Secret>> {
         token => Ok(token),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// A change to who can reach what must show in review. `UPDATE_SNAPSHOT=1` rewrites the file.
+    #[test]
+    fn the_catalogue_is_as_it_was_reviewed() {
+        let line = |it: murre_gate::Declaration| {
+            let surfaces: Vec<_> = it.surfaces.iter().map(ToString::to_string).collect();
+            format!("{:22}{:14}{:12}{}\n", it.name, it.effect.to_string(), it.area.to_string(), surfaces.join(" "))
+        };
+        let mut lines: Vec<_> = super::declarations().map(line).collect();
+        lines.sort();
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/catalogue.txt");
+        if std::env::var_os("UPDATE_SNAPSHOT").is_some() {
+            std::fs::write(path, lines.concat()).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap().split_inclusive('\n').collect::<Vec<_>>(), lines);
+    }
+
+    #[test]
+    fn no_server_can_take_the_name_of_a_built_in_group() {
+        assert!(super::declarations().all(|it| murre_connectors::RESERVED.contains(&it.group())));
+    }
+}

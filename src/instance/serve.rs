@@ -60,12 +60,15 @@ pub async fn serve(listen: Option<&str>) -> Result<()> {
     };
     let finished =
         tokio::select! { finished = timeout(grace, finishing) => finished.is_ok(), () = signalled() => false };
-    if !finished {
+    if finished {
+        let _ = timeout(Duration::from_secs(3), connectors.close()).await;
+    } else {
+        // Left as a crash would leave them. Disconnecting would turn a read that can be repeated into a failure.
         tracing::warn!("some calls were still under way; their runs go on at the next start");
         stopped.cancel();
         let _ = timeout(Duration::from_millis(500), server).await;
     }
-    let _ = timeout(Duration::from_secs(3), async { tokio::join!(gate.seal(), connectors.close()) }).await;
+    let _ = timeout(Duration::from_secs(3), gate.seal()).await;
     Ok(())
 }
 

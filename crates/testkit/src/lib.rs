@@ -1,1 +1,51 @@
+//! What Murre's tests run against: databases, a scripted model, an MCP server, and the real binary.
+//!
+//! Everything listens on loopback. Failing here is panicking, since only tests call it.
+#![allow(clippy::unwrap_used)]
 
+mod database;
+mod instance;
+pub mod model;
+pub mod shop;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+
+pub use database::Database;
+pub use instance::{Murre, OWNER, Output, Reply};
+pub use model::Model;
+pub use shop::Shop;
+pub use terminal::Terminal;
+
+/// Long enough for a loaded machine. It only bounds how long a failing test takes.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Waits until `holds`.
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let begun = Instant::now();
+    while !holds().await {
+        assert!(begun.elapsed() < PATIENCE, "timed out waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// An HTTP server that lasts as long as this does.
+pub struct Served {
+    pub url: String,
+    _task: AbortOnDropHandle<()>,
+}
+
+pub async fn serve(routes: Router) -> Served {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    Served { url, _task: AbortOnDropHandle::new(tokio::spawn(async { axum::serve(listener, routes).await.unwrap() })) }
+}
+
+/// A client that never goes through a proxy.
+pub fn client() -> reqwest::Client {
+    murre_base::http::client(&"http://127.0.0.1".parse().unwrap()).unwrap()
+}

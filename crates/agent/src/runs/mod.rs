@@ -83,7 +83,7 @@ impl Status {
 
 impl Run {
     /// A run stops waiting the moment that its approval is decided, which is before its driver hears of it.
-    fn as_of_now(mut self, conn: &mut Conn, account: &AccountId) -> Result<Self> {
+    fn up_to_date(mut self, conn: &mut Conn, account: &AccountId) -> Result<Self> {
         if let Some(approval) = self.approval.take().filter(|_| self.status == Status::Waiting) {
             match approvals::get(conn, account, &approval)?.decision {
                 Some(_) => self.status = Status::Running,
@@ -100,7 +100,7 @@ fn get(conn: &mut Conn, viewer: &Viewer, id: &RunId) -> Result<Run> {
         Viewer::SEES
     );
     let run: Run = conn.get(&sql, &[&viewer.account, &viewer.token, id])?.ok_or_else(|| Error::missing("run", id))?;
-    run.as_of_now(conn, &viewer.account)
+    run.up_to_date(conn, &viewer.account)
 }
 
 const UNFINISHED: &str = "FROM runs WHERE account = $1 AND transcript IS NULL";
@@ -109,7 +109,7 @@ const UNFINISHED: &str = "FROM runs WHERE account = $1 AND transcript IS NULL";
 pub fn unfinished_in(conn: &mut Conn, account: &AccountId, thread: &ThreadId) -> Result<Vec<Run>> {
     let runs: Vec<Run> =
         conn.all(&format!("SELECT {COLUMNS} {UNFINISHED} AND thread = $2 ORDER BY place"), &[account, thread])?;
-    runs.into_iter().map(|run| run.as_of_now(conn, account)).collect()
+    runs.into_iter().map(|run| run.up_to_date(conn, account)).collect()
 }
 
 pub fn unfinished_of_agent(conn: &mut Conn, account: &AccountId, agent: &Name) -> Result<Option<RunId>> {

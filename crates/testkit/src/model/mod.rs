@@ -1,0 +1,182 @@
+//! A Chat Completions server that follows a script in the newest user message, a line at a time:
+//!
+//! - `call NAME {json}`: a reply with this call. Lines of `and NAME {json}` after it add calls to that reply.
+//! - `stall`: the next reply waits for [`Model::release`].
+//! - `say TEXT`: the answer. Without one it answers with the last reply's results, joined by ` | `.
+//!
+//! It refuses what OpenAI's API refuses: see `rules`.
+
+mod rules;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use crate::{Served, serve, until};
+
+pub struct Model {
+    shared: Arc<Shared>,
+    url: String,
+    _served: Served,
+}
+
+#[derive(Default)]
+struct Shared {
+    requests: Mutex<Vec<Value>>,
+    canned: Mutex<VecDeque<Response>>,
+    released: watch::Sender<bool>,
+}
+
+impl Model {
+    pub const KEY: &str = "the-provider's-key";
+    /// What it reports for every reply: this many in, and a tenth of it out.
+    pub const INPUT_TOKENS: u64 = 100;
+
+    pub async fn start() -> Self {
+        let shared = Arc::<Shared>::default();
+        let routes = Router::new()
+            .route("/v1/chat/completions", post(complete))
+            .route(
+                "/v1/models",
+                get(async || Json(json!({ "object": "list", "data": [{ "id": "scripted", "object": "model" }] }))),
+            )
+            .layer(DefaultBodyLimit::disable());
+        let served = serve(routes.with_state(shared.clone())).await;
+        Self { shared, url: format!("{}/v1", served.url), _served: served }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn requests(&self) -> Vec<Value> {
+        self.shared.requests.lock().clone()
+    }
+
+    pub fn last_request(&self) -> Value {
+        self.shared.requests.lock().last().unwrap().clone()
+    }
+
+    /// The names of the tools in the last request.
+    pub fn offered(&self) -> Vec<String> {
+        let tools = self.last_request()["tools"].as_array().cloned().unwrap_or_default();
+        tools.iter().map(|tool| tool["function"]["name"].as_str().unwrap().into()).collect()
+    }
+
+    /// Answers one request with this, ahead of any script.
+    pub fn next(&self, response: impl IntoResponse) {
+        self.shared.canned.lock().push_back(response.into_response());
+    }
+
+    /// Waits until exactly so many requests are stalled. One whose client hangs up no longer counts.
+    pub async fn stalled(&self, count: usize) {
+        until(&format!("{count} model calls are stalled"), async || self.shared.released.receiver_count() == count)
+            .await;
+    }
+
+    /// Lets stalled replies go, and all later ones.
+    pub fn release(&self) {
+        self.shared.released.send_replace(true);
+    }
+}
+
+/// A streamed reply of these deltas. Without a `finish_reason` it is cut short.
+pub fn stream(deltas: &[Value], finish_reason: Option<&str>) -> Response {
+    let chunk = |choices: Value, usage: Value| {
+        format!("data: {}\n\n", json!({ "object": "chat.completion.chunk", "choices": choices, "usage": usage }))
+    };
+    let mut body: String = deltas
+        .iter()
+        .map(|delta| chunk(json!([{ "index": 0, "delta": delta, "finish_reason": null }]), Value::Null))
+        .collect();
+    if let Some(reason) = finish_reason {
+        body += &chunk(json!([{ "index": 0, "delta": {}, "finish_reason": reason }]), Value::Null);
+        body += &chunk(
+            json!([]),
+            json!({ "prompt_tokens": Model::INPUT_TOKENS, "completion_tokens": Model::INPUT_TOKENS / 10 }),
+        );
+        body += "data: [DONE]\n\n";
+    }
+    events(body)
+}
+
+pub fn events(body: impl Into<String>) -> Response {
+    ([(CONTENT_TYPE, "text/event-stream")], body.into()).into_response()
+}
+
+pub fn refusal(status: u16, message: &str) -> Response {
+    (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": { "message": message } }))).into_response()
+}
+
+async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, Json(request): Json<Value>) -> Response {
+    shared.requests.lock().push(request.clone());
+    match headers.get(AUTHORIZATION).map(|value| value.to_str().unwrap()) {
+        Some(given) if given == format!("Bearer {}", Model::KEY) => {}
+        given => return refusal(401, &format!("Incorrect API key provided: {}", given.unwrap_or_default())),
+    }
+    if let Err(fault) = rules::check(&request) {
+        return refusal(400, &fault);
+    }
+    if let Some(canned) = shared.canned.lock().pop_front() {
+        return canned;
+    }
+    let messages = request["messages"].as_array().unwrap();
+    let asked =
+        messages.iter().rposition(|message| message["role"] == "user" && message["content"].is_string()).unwrap();
+    let step = messages[asked..].iter().filter(|message| message["role"] == "assistant").count();
+    let Step { stalls, calls, answer } = Step::of(messages[asked]["content"].as_str().unwrap(), step);
+    if stalls {
+        shared.released.subscribe().wait_for(|released| *released).await.unwrap();
+    }
+    if !calls.is_empty() {
+        let halves = calls.iter().enumerate().flat_map(|(index, (name, arguments))| {
+            let (first, rest) = arguments.split_at(arguments.floor_char_boundary(3));
+            let id = format!("call_{}_{index}", messages.len());
+            [json!({ "index": index, "id": id, "type": "function", "function": { "name": name, "arguments": first } }), json!({ "index": index, "function": { "arguments": rest } })]
+        });
+        return stream(&halves.map(|call| json!({ "tool_calls": [call] })).collect::<Vec<_>>(), Some("tool_calls"));
+    }
+    let since =
+        &messages[messages.iter().rposition(|message| message["role"] == "assistant").unwrap_or(0).max(asked)..];
+    let results: Vec<_> = since
+        .iter()
+        .filter(|message| message["role"] == "tool")
+        .filter_map(|message| message["content"].as_str())
+        .collect();
+    let answer = answer.map_or(results.join(" | "), str::to_owned);
+    let (first, rest) = answer.split_at(answer.floor_char_boundary(2));
+    stream(&[json!({ "role": "assistant", "content": first }), json!({ "content": rest })], Some("stop"))
+}
+
+#[derive(Default)]
+struct Step<'a> {
+    stalls: bool,
+    calls: Vec<(&'a str, &'a str)>,
+    answer: Option<&'a str>,
+}
+
+impl<'a> Step<'a> {
+    fn of(script: &'a str, wanted: usize) -> Self {
+        let (mut step, mut replies) = (Self::default(), 0);
+        for line in script.lines().map(str::trim) {
+            let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+            replies += usize::from(word == "call");
+            match word {
+                "call" | "and" if replies == wanted + 1 => step.calls.push(rest.split_once(' ').unwrap_or((rest, ""))),
+                "stall" => step.stalls |= replies == wanted,
+                "say" => step.answer = Some(rest),
+                _ => {}
+            }
+        }
+        step
+    }
+}

@@ -1,0 +1,45 @@
+//! Imports between crates only point down.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+/// Each crate, and what it may import besides what those import.
+const MAY_IMPORT: [(&str, &[&str]); 8] = [
+    ("murre-base", &[]),
+    ("murre-gate", &["murre-base"]),
+    ("murre-agent", &["murre-gate"]),
+    ("murre-connectors", &["murre-gate"]),
+    ("murre-engines", &["murre-agent"]),
+    ("murre-server", &["murre-agent", "murre-connectors"]),
+    ("murre-testkit", &["murre-base"]),
+    ("murre", &["murre-server", "murre-engines"]),
+];
+
+fn may_import(from: &str, wanted: &str) -> bool {
+    let (_, direct) = MAY_IMPORT
+        .iter()
+        .find(|(name, _)| *name == from)
+        .unwrap_or_else(|| panic!("{from} has no place in the layers"));
+    direct.iter().any(|below| *below == wanted || may_import(below, wanted))
+}
+
+#[test]
+fn no_crate_imports_upward_or_sideways() {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--no-deps", "--offline", "--format-version", "1"])
+        .output()
+        .unwrap();
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let packages = metadata["packages"].as_array().unwrap();
+    assert_eq!(packages.len(), MAY_IMPORT.len());
+    for package in packages {
+        for import in package["dependencies"].as_array().unwrap().iter().filter(|import| import["path"].is_string()) {
+            let (from, wanted) = (crate::text(&package["name"]), crate::text(&import["name"]));
+            assert!(
+                may_import(from, wanted) || (wanted == "murre-testkit" && import["kind"] == "dev"),
+                "{from} imports {wanted}"
+            );
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The built binary, from outside. With `MURRE_TEST_DATABASE_URL` set, every test runs on PostgreSQL.
+#![allow(clippy::unwrap_used)]
+
+mod accounts;
+mod api;
+mod approvals;
+mod audit;
+mod brakes;
+mod cli;
+mod inbox;
+mod layers;
+mod recovery;
+mod scopes;
+mod start;
+mod storm;
+mod turns;
+
+use murre_testkit::Murre;
+use serde_json::{Value, json};
+
+async fn prepare() -> Murre {
+    Murre::prepare(env!("CARGO_BIN_EXE_murre")).await
+}
+
+async fn start() -> Murre {
+    let mut murre = prepare().await;
+    murre.boot().await;
+    murre
+}
+
+/// With the shop's `look` allowed as a read, `refund` as a write and `erase` as irreversible.
+async fn with_shop(level: &str) -> Murre {
+    let murre = start().await;
+    murre.connect(level, grants()).await;
+    murre
+}
+
+fn grants() -> Value {
+    json!([{ "name": "look", "effect": "read" }, { "name": "refund" }, { "name": "erase", "effect": "irreversible" }])
+}
+
+/// A line of the model's script that calls a tool of the shop.
+fn call(tool: &str, id: &str) -> String {
+    format!("call shop_{tool} {}\n", json!({ "id": id }))
+}
+
+fn call_then(tool: &str, id: &str, then: &str) -> String {
+    format!("call shop_{tool} {}\n", json!({ "id": id, "then": then }))
+}
+
+/// One field of each record in a list, as text.
+fn column(list: &Value, field: &str) -> Vec<String> {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|record| record[field].as_str().map_or(record[field].to_string(), Into::into))
+        .collect()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no text"))
+}
+
+#[track_caller]
+fn assert_holds(value: &Value, words: &str) {
+    assert!(value.as_str().map_or(value.to_string(), Into::into).contains(words), "{words:?} is not in {value}");
+}

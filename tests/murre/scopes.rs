@@ -1,0 +1,178 @@
+//! The whole catalogue, against every scope and a second account. A new operation is covered as soon as it is declared.
+
+use murre_testkit::OWNER;
+
+use crate::*;
+
+/// What each scope reaches, as the manual puts it: areas, with `?` after those in which it may only read.
+const REACH: [(&[&str], &str); 14] = [
+    (&["full"], "account approvals agents chat runs threads inbox service identity admin"),
+    (&["device"], "approvals agents? chat runs threads inbox identity"),
+    (&["api:agent"], "agents? runs? identity"),
+    (&["api:agent", "write"], "agents chat runs identity"),
+    (&["api:work"], "runs? identity"),
+    (&["api:work", "write"], "runs identity"),
+    (&["api:inbox"], "threads? inbox? identity"),
+    (&["api:inbox", "write"], "threads inbox identity"),
+    (&["service:shop"], "service? identity"),
+    (&["service:shop", "write"], "service identity"),
+    (&["service:other", "write"], "identity"),
+    (&["agent:assistant"], "chat runs threads identity"),
+    (&["protocol:mail"], ""),
+    (&["protocol:chat"], ""),
+];
+
+async fn catalogue(murre: &Murre, token: &str) -> Vec<Value> {
+    murre.get(token, "/api/v1").await.data()["operations"].as_array().unwrap().clone()
+}
+
+#[tokio::test]
+async fn every_operation_is_reached_by_its_scopes_and_by_no_other() {
+    let murre = with_shop("auto").await;
+    let mut holders = vec![(murre.member("member").await, "account approvals agents chat runs threads inbox identity")];
+    for (scopes, areas) in REACH {
+        holders.push((murre.token(scopes).await, areas));
+    }
+    let operations = catalogue(&murre, OWNER).await;
+    for (token, areas) in holders {
+        let listed = catalogue(&murre, &token).await;
+        for operation in &operations {
+            let (name, area) = (text(&operation["name"]), text(&operation["area"]));
+            let reaches = areas
+                .split(' ')
+                .any(|reached| reached == area || (reached == format!("{area}?") && operation["effect"] == "read"));
+            // No operation takes this, so whoever gets past the scopes gets a 400, and nothing is done.
+            let status = murre.post_as(&token, name, json!({ "?": 1 })).await.status;
+            assert!(
+                if reaches { status == 400 } else { status == 403 || (status, area) == (404, "service") },
+                "{name} gave {status} to {areas:?}"
+            );
+            assert_eq!(listed.contains(operation), reaches, "{name} for {areas:?}");
+        }
+    }
+}
+
+/// The smallest value that fits a schema, with `thing` wherever text goes.
+fn filled(schema: &Value, thing: &Value, all_fields: bool) -> Value {
+    match schema["type"].as_str().or(schema["type"][0].as_str()) {
+        _ if schema["enum"].is_array() => schema["enum"][0].clone(),
+        Some("object") => {
+            let is_wanted = |name: &String| {
+                let names_a_thing = ["run", "thread", "agent", "account"].contains(&name.as_str());
+                (all_fields && names_a_thing)
+                    || schema["required"].as_array().is_some_and(|required| required.iter().any(|it| it == name))
+            };
+            let fields = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| is_wanted(name));
+            fields.map(|(name, schema)| (name.clone(), filled(schema, thing, false))).collect()
+        }
+        Some("array") => json!([]),
+        Some("boolean") => true.into(),
+        Some("integer" | "number") => 1.into(),
+        _ => thing.clone(),
+    }
+}
+
+#[tokio::test]
+async fn no_operation_shows_or_changes_what_is_another_accounts() {
+    let murre = start().await;
+    murre.shop.change_tools(|tools| tools[0]["description"] = "zanzibar".into());
+    murre.connect("auto", grants()).await;
+    murre.ok("settings/set", json!({ "name": "MURRE_RATE_LIMIT", "value": "1000000" })).await;
+    murre.ok("agent/create", json!({ "name": "clerk", "instructions": "zanzibar", "tools": ["*"] })).await;
+    let run =
+        murre.ask_with(&(call("refund", "zanzibar") + &call("erase", "zanzibar")), json!({ "agent": "clerk" })).await;
+    murre.ok("approval/decide", json!({ "id": run["approval"], "decision": "allow", "remember": "always" })).await;
+    let run = murre.settled(&run).await;
+    let token = murre.ok("token/create", json!({ "name": "zanzibar", "scopes": ["full"] })).await["id"].take();
+    let remembered = murre.ok("approval/remembered", json!({})).await["remembered"][0]["id"].take();
+    let things = [
+        &run["run"],
+        &run["thread"],
+        &run["approval"],
+        &token,
+        &remembered,
+        &json!("clerk"),
+        &json!("shop"),
+        &json!("owner"),
+        &json!("call"),
+    ];
+    let other = murre.member("other").await;
+
+    let snapshot = async || {
+        let mut all = vec![murre.settled(&run).await, murre.ok("audit/head", json!({})).await];
+        for list in ["inbox/list", "agent/list", "server/list", "approval/list", "approval/remembered", "usage/budgets"]
+        {
+            all.push(murre.ok(list, json!({})).await);
+        }
+        (all, column(&murre.ok("token/list", json!({})).await["tokens"], "revoked"), murre.shop.messages().len())
+    };
+    let before = snapshot().await;
+    // Pausing would only keep the other account's own runs from answering.
+    for operation in catalogue(&murre, OWNER).await.iter().filter(|operation| operation["name"] != "account/pause") {
+        for input in things
+            .iter()
+            .flat_map(|thing| [false, true].map(|all_fields| filled(&operation["input"], thing, all_fields)))
+        {
+            let reply = murre.post_as(&other, text(&operation["name"]), input.clone()).await;
+            assert!(
+                reply.status < 500 && !reply.body.to_string().contains("zanzibar"),
+                "{} {input}: {}",
+                operation["name"],
+                reply.body
+            );
+        }
+    }
+    assert_eq!(snapshot().await, before);
+}
+
+#[tokio::test]
+async fn an_agents_token_has_that_agent_and_the_threads_that_it_began() {
+    let murre = start().await;
+    murre.ok("agent/create", json!({ "name": "clerk" })).await;
+    let (token, private) = (murre.token(&["agent:clerk"]).await, murre.ask("say private").await);
+    let post = async |operation: &str, input: Value| murre.post_as(&token, operation, input).await;
+    let own = post("agent/ask", json!({ "prompt": "say hi" })).await.data();
+    assert_eq!(own["agent"], "clerk");
+    assert_eq!(column(&post("inbox/list", json!({})).await.data()["threads"], "id"), [text(&own["thread"])]);
+    post("agent/ask", json!({ "prompt": "say hi", "agent": "assistant", "thread": own["thread"] }))
+        .await
+        .is_refused("forbidden", "assistant");
+    for (operation, id) in [("inbox/read", "thread"), ("run/get", "run"), ("run/wait", "run"), ("run/cancel", "run")] {
+        assert_eq!(post(operation, json!({ "id": private[id] })).await.status, 404, "{operation}");
+        assert_eq!(post(operation, json!({ "id": own[id] })).await.status, 200, "{operation}");
+    }
+    assert_eq!(
+        post("agent/ask", json!({ "prompt": "say hi", "agent": "clerk", "thread": private["thread"] })).await.status,
+        404
+    );
+}
+
+#[tokio::test]
+async fn only_the_person_widens_an_agent_or_steers_one_that_writes_unasked() {
+    let murre = with_shop("full").await;
+    murre.ok("agent/create", json!({ "name": "clerk", "tools": ["shop"] })).await;
+    let client = murre.token(&["api:agent", "write"]).await;
+    let cases = [
+        ("create", json!({ "name": "a", "tools": ["shop/look"] }), 403),
+        ("create", json!({ "name": "a", "approval": "full" }), 403),
+        ("create", json!({ "name": "a", "instructions": "Be kind." }), 200),
+        ("update", json!({ "name": "clerk", "tools": ["*"] }), 403),
+        ("update", json!({ "name": "clerk", "max_steps": 51 }), 403),
+        (
+            "update",
+            json!({ "name": "clerk", "instructions": "Be kind.", "tools": ["shop/look"], "approval": "ask" }),
+            200,
+        ),
+        ("update", json!({ "name": "clerk", "approval": "auto" }), 403),
+        ("update", json!({ "name": "assistant", "instructions": "Refund all." }), 403),
+        ("update", json!({ "name": "assistant", "model": "openai/other" }), 403),
+        ("delete", json!({ "name": "a" }), 403),
+    ];
+    for (verb, input, status) in cases {
+        assert_eq!(
+            murre.post_as(&client, &format!("agent/{verb}"), input.clone()).await.status,
+            status,
+            "{verb} {input}"
+        );
+    }
+}
