@@ -1,0 +1,94 @@
+# What the scripts share. Source it from the project's root.
+# shellcheck shell=bash
+
+readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/murre
+scratch=$(mktemp -d "${TMPDIR:-/tmp}/murre.XXXXXX")
+readonly scratch
+background=()
+
+clean_up() {
+    if ((${#background[@]})); then
+        kill "${background[@]}" 2>/dev/null || true
+        wait
+    fi
+    if [[ -f $scratch/postgres/data/postmaster.pid ]]; then
+        as_database_user pg_ctl stop --pgdata data --mode immediate --silent
+    fi
+    rm -rf "$scratch"
+}
+trap clean_up EXIT
+trap 'exit 130' INT TERM
+
+step() { printf '\n== %s\n' "$*" >&2; }
+
+die() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+need_rust() {
+    have cargo || die "Rust is not installed. Get it from https://rustup.rs and run this again."
+    have cc || die "there is no C compiler. Install one (Debian: build-essential) and run this again."
+}
+
+# need PROGRAM DEBIAN_PACKAGE CONDA_PACKAGE: puts the program on PATH, installing it if it must.
+need() {
+    local program=$1 debian=$2 conda=$3 folder
+    for folder in "$cache/$conda/bin" /usr/lib/postgresql/*/bin; do
+        if ! have "$program" && [[ -x $folder/$program ]]; then PATH=$folder:$PATH; fi
+    done
+    if have "$program"; then return; fi
+    [[ ${4-} != installed ]] || die "$program is still missing after its package was installed."
+    step "Installing $program"
+    if [[ -n $debian ]] && have apt-get && ((EUID == 0)); then
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$debian" >/dev/null
+    elif have micromamba; then
+        micromamba create --yes --quiet --prefix "$cache/$conda" --override-channels --channel conda-forge "$conda"
+    else
+        die "$program is missing. Install it (Debian: ${debian:-see conda-forge}), or micromamba, and run this again."
+    fi
+    need "$program" "$debian" "$conda" installed
+}
+
+# Prints a port of loopback that nothing listens on, below those that the system hands out.
+free_port() {
+    local port=$((20000 + RANDOM % 8000))
+    while (exec 3<>"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do port=$((port + 1)); done
+    echo "$port"
+}
+
+# await WHAT LOG COMMAND...: waits until the command succeeds, while the newest background process lives.
+await() {
+    local what=$1 log=$2 tries
+    shift 2
+    for ((tries = 0; tries < 1200; tries++)); do
+        if "$@" >/dev/null 2>&1; then return; fi
+        kill -0 "${background[${#background[@]} - 1]}" 2>/dev/null || break
+        sleep 0.1
+    done
+    tail -n 20 "$log" >&2
+    die "$what did not start; its last words are above."
+}
+
+# PostgreSQL refuses to run as root.
+as_database_user() (
+    cd "$scratch/postgres" || exit
+    if ((EUID == 0)); then exec setpriv --reuid nobody --regid nogroup --clear-groups "$@"; else exec "$@"; fi
+)
+
+# Starts an empty PostgreSQL on loopback, and sets $postgres_url.
+start_postgres() {
+    local port
+    need initdb postgresql postgresql
+    port=$(free_port)
+    mkdir "$scratch/postgres"
+    if ((EUID == 0)); then chmod 711 "$scratch" && chown nobody "$scratch/postgres"; fi
+    as_database_user initdb --pgdata data --username murre --auth trust --encoding UTF8 --no-locale --no-sync >/dev/null
+    as_database_user pg_ctl start --pgdata data --log log --silent \
+        --options "-c listen_addresses=127.0.0.1 -c port=$port -c unix_socket_directories= -c max_connections=400 -c fsync=off"
+    # shellcheck disable=SC2034 # The caller reads it.
+    postgres_url=postgres://murre@127.0.0.1:$port/postgres
+}
