@@ -80,6 +80,16 @@ pub struct ToolResult {
     pub call: String,
     pub text: String,
     pub failed: bool,
+    /// For a model that sees. `text` has a placeholder for each. Later runs get only that.
+    #[serde(skip)]
+    pub images: Vec<Image>,
+}
+
+/// PNG, JPEG, GIF or WebP, in at most 5 MB of valid base64.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub media_type: &'static str,
+    pub base64: Arc<str>,
 }
 
 pub struct Reply {

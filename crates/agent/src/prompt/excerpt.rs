@@ -1,12 +1,20 @@
 //! A call's result as text for the model. The journal keeps it whole.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use murre_base::text::head;
 use serde_json::Value;
 
+use crate::model::Image;
 use crate::runs::fold::CallResult;
 
 /// Of one result.
 const KEPT_CHARS: usize = 24_000;
+/// Of one image's base64. Providers refuse more.
+const IMAGE_BYTES: usize = 5_000_000;
+
+/// How each kind of image that providers take begins, in base64. They refuse one that is not what it is called.
+const IMAGES: [(&str, &str); 4] =
+    [("iVBORw0KGg", "image/png"), ("/9j/", "image/jpeg"), ("R0lGOD", "image/gif"), ("UklGR", "image/webp")];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Excerpt {
@@ -14,6 +22,7 @@ pub struct Excerpt {
     /// Of the whole text.
     chars: usize,
     pub failed: bool,
+    pub images: Vec<Image>,
 }
 
 impl Excerpt {
@@ -27,7 +36,8 @@ impl Excerpt {
                 ("The call took effect, as the person confirmed. Its result was lost.".into(), false)
             }
         };
-        Self { beginning: head(&text, KEPT_CHARS).into(), chars: text.chars().count(), failed }
+        let images = result.parts().filter_map(image).collect();
+        Self { beginning: head(&text, KEPT_CHARS).into(), chars: text.chars().count(), failed, images }
     }
 
     pub fn kept(&self) -> usize {
@@ -41,6 +51,13 @@ impl Excerpt {
         }
         format!("{}\n[Cut: these are the first {shown} of {} characters.]", head(&self.beginning, shown), self.chars)
     }
+}
+
+fn image(part: &Value) -> Option<Image> {
+    let base64 = part["data"].as_str().or(part["resource"]["blob"].as_str())?;
+    let (_, media_type) = IMAGES.into_iter().find(|(start, _)| base64.starts_with(start))?;
+    let is_valid = base64.len() <= IMAGE_BYTES && BASE64_STANDARD.decode(base64).is_ok();
+    is_valid.then(|| Image { media_type, base64: base64.into() })
 }
 
 fn tool_text(result: &Value) -> String {

@@ -68,7 +68,8 @@ fn turns_showing(state: &State, mut most: impl FnMut(&Excerpt) -> usize) -> Vec<
                     ("Error: the run ended without this call's result; it may or may not have been made.".into(), true)
                 }
             };
-            turns.push(Turn::Result(ToolResult { call: call.id.clone(), text, failed }));
+            let images = if let Progress::Returned(excerpt) = progress { excerpt.images.clone() } else { Vec::new() };
+            turns.push(Turn::Result(ToolResult { call: call.id.clone(), text, failed, images }));
         }
     }
     turns

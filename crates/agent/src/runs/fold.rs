@@ -88,6 +88,14 @@ pub enum Next {
     Nothing,
 }
 
+impl CallResult {
+    /// The content of a server's result.
+    pub fn parts(&self) -> impl Iterator<Item = &Value> {
+        let content = if let CallResult::Tool(result) = self { result["content"].as_array() } else { None };
+        content.into_iter().flatten()
+    }
+}
+
 impl State {
     /// A result is final, and so is the end: events that would change either change nothing.
     pub fn apply(mut self, event: Event) -> Self {
