@@ -1,0 +1,1 @@
+//! Reaching servers: transports, protocol eras, lifecycle and sign-in.
