@@ -18,6 +18,8 @@ pub const ADDRESS: &str = "address";
 pub const NODE: &str = "node";
 /// The other instance that `murre login` pointed the CLI at.
 pub const LOGIN: &str = "login.json";
+/// Servers that the operator writes down. Murre never writes it.
+pub const CONFIG: &str = "config.json";
 const LOCK: &str = "lock";
 
 pub struct Folder(PathBuf);
@@ -72,6 +74,15 @@ impl Folder {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::internal(format!("{} cannot be read: {error}", self.path(name).display()))
                 .hint("run this as the user who owns the data folder, or set MURRE_DATA")),
+        }
+    }
+
+    /// A file that a person's editor saved.
+    pub fn read_typed(&self, name: &str) -> Result<Option<String>> {
+        match File::open(self.path(name)) {
+            Ok(file) => crate::typed::read(file).map(Some),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::invalid(format!("it cannot be read: {error}"))),
         }
     }
 

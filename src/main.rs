@@ -4,6 +4,7 @@ mod cli;
 mod environment;
 mod folder;
 mod instance;
+mod typed;
 
 fn main() -> std::process::ExitCode {
     cli::main()

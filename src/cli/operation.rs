@@ -15,6 +15,10 @@ use super::{Exit, flags, show};
 /// Ids that no argument's flag can have.
 const JSON: &str = "_json";
 const STDIN: &str = "_stdin";
+const FILE: &str = "_file";
+
+/// The operation whose `text` can come from a file.
+const IMPORT: &str = "server/import";
 
 const GROUPS: [(&str, &str); 11] = [
     ("account", "Manages accounts, and pauses this one."),
@@ -58,14 +62,21 @@ fn command(verb: String, operation: &Declaration) -> Command {
     };
     let description = harmless(&operation.description);
     let sentence = description.split_inclusive(". ").next().and_then(|first| first.lines().next()).unwrap_or_default();
+    let file = (operation.name == IMPORT).then(|| {
+        Arg::new(FILE)
+            .long("file")
+            .value_name("PATH")
+            .conflicts_with("text")
+            .help("Reads the text from a file, or with - from standard input.")
+    });
+    let sources = [STDIN].into_iter().chain(file.as_ref().map(|_| FILE));
     Command::new(verb)
         .about(shorten(sentence.trim(), 100).into_owned())
         .long_about(description.clone())
-        .args(
-            flags
-                .iter()
-                .map(|flag| if flag.is_required { flag.arg().required_unless_present(STDIN) } else { flag.arg() }),
-        )
+        .args(flags.iter().map(|flag| {
+            if flag.is_required { flag.arg().required_unless_present_any(sources.clone()) } else { flag.arg() }
+        }))
+        .args(file)
         .arg(own(JSON, "Prints the result as JSON."))
         .arg(own(STDIN, "Reads arguments from standard input, as a JSON object. Use it for secrets."))
 }
@@ -73,11 +84,14 @@ fn command(verb: String, operation: &Declaration) -> Command {
 pub async fn run(operation: &Declaration, matches: &ArgMatches) -> Result<Exit> {
     let mut arguments = if matches.get_flag(STDIN) { from_input()? } else { Map::new() };
     flags::of(operation).iter().try_for_each(|flag| flag.read(matches, &mut arguments))?;
+    if let Ok(Some(path)) = matches.try_get_one::<String>(FILE) {
+        arguments.insert("text".into(), from_file(path)?.into());
+    }
     let (api, mut arguments) = (Api::find()?, Value::Object(arguments));
     loop {
         let data: Value = api.call(&operation.name, &arguments).await?;
         let next = data["next"].as_str().filter(|_| operation.output.is_some());
-        if matches.get_flag(JSON) {
+        if matches.get_flag(JSON) || operation.name == "server/export" {
             say(serde_json::to_string_pretty(&data)?);
         } else if let ("audit/export", Some(lines)) = (operation.name.as_str(), data["lines"].as_str()) {
             terminal::print(lines);
@@ -100,11 +114,20 @@ fn from_input() -> Result<Map<String, Value>> {
     }
 }
 
+fn from_file(path: &str) -> Result<String> {
+    if path == "-" {
+        return terminal::read_input();
+    }
+    let file = std::fs::File::open(path).map_err(|error| Error::invalid(format!("it cannot be read: {error}")));
+    file.and_then(crate::typed::read).map_err(|error| error.during(path))
+}
+
 /// A call can succeed and still bring bad news.
 fn exit(operation: &Declaration, data: &Value) -> Exit {
     let waited = ["agent/ask", "run/wait"].contains(&operation.name.as_str());
     match data["status"].as_str() {
         _ if data["isError"] == true || data["ok"] == false => Exit::Failed,
+        _ if operation.name == IMPORT && data["added"][0].is_null() => Exit::Failed,
         Some("failed" | "cancelled") if waited => Exit::Failed,
         Some("waiting") if waited => Exit::Waiting,
         _ => Exit::Done,

@@ -15,7 +15,7 @@ const COLUMNS: [(&str, &[&str]); 8] = [
     ("agents", &["name", "model", "approval", "tools", "instructions"]),
     ("threads", &["id", "updated", "agent", "unread", "title"]),
     ("records", &["time", "tool", "decision", "outcome", "agent", "approver", "arguments", "reason"]),
-    ("servers", &["name", "enabled", "command", "url", "shared_by", "tools", "changes"]),
+    ("servers", &["name", "enabled", "command", "url", "shared_by", "tools", "changes", "problems"]),
     ("tools", &["name", "effect", "untrusted", "bind", "daily", "narrow", "description"]),
     ("changes", &["tool", "kind", "digest"]),
     ("hits", &["thread", "time", "role", "text"]),
@@ -86,6 +86,11 @@ fn fields(data: &Value) {
     for (name, list) in lists {
         if name == "notices" {
             items(list).for_each(|notice| note(format_args!("Notice: {}", line(&notice["text"]))));
+            continue;
+        } else if name == "skipped" || name == "notes" {
+            // A reason that is cut to fit a column is of no use.
+            let (label, field) = if name == "notes" { ("Note on", "note") } else { ("Skipped", "reason") };
+            items(list).for_each(|it| say(format_args!("{label} {}: {}", line(&it["name"]), line(&it[field]))));
             continue;
         } else if all.len() > 1 {
             say(format_args!("{name}:"));

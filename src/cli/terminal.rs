@@ -1,11 +1,9 @@
 //! Printing and asking. Models and tools write much of what is printed, and none of it may steer the terminal.
 
 use std::fmt::Display;
-use std::io::{IsTerminal, Read, Write, stderr, stdin, stdout};
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use murre_base::{Error, Result};
-
-const INPUT_BYTES: u64 = 16 << 20;
 
 /// Prints a line of the result.
 pub fn say(line: impl Display) {
@@ -82,21 +80,5 @@ pub async fn ask_secret(question: &str) -> Option<String> {
 }
 
 pub fn read_input() -> Result<String> {
-    read_text(stdin()).map_err(|error| error.during("standard input"))
-}
-
-/// UTF-8, or UTF-16 with its byte order mark, as Windows' editors and PowerShell write it.
-pub fn read_text(source: impl Read) -> Result<String> {
-    let mut bytes = Vec::new();
-    source
-        .take(INPUT_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| Error::invalid(format!("it cannot be read: {error}")))?;
-    if bytes.len() as u64 > INPUT_BYTES {
-        return Err(Error::new(murre_base::Kind::TooLarge, "it is over 16 MiB"));
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into()),
-        _ => Err(Error::invalid("it is not text in UTF-8").hint("save it as UTF-8")),
-    }
+    crate::typed::read(stdin()).map_err(|error| error.during("standard input"))
 }

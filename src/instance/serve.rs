@@ -32,6 +32,7 @@ pub async fn serve(listen: Option<&str>) -> Result<()> {
     let instance = Instance::open(claim, address.clone()).await?;
     let Instance { gate, invitation, runtime, connectors, dispatcher, stopping, stopped, claim, .. } = instance;
     gate.recover().await?;
+    connectors.configure(claim.folder.read_typed(folder::CONFIG)).await?;
     if claim.lock.is_some() {
         claim.folder.write(folder::ADDRESS, &address)?;
     }

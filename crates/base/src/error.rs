@@ -83,6 +83,11 @@ impl Error {
         self
     }
 
+    /// The cause and the hint, for a place that holds one line of text.
+    pub fn with_hint(&self) -> String {
+        self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{}; {hint}", self.message))
+    }
+
     /// Puts what was being done in front of the cause.
     pub fn during(mut self, what: impl fmt::Display) -> Self {
         self.message = format!("{what}: {}", self.message);

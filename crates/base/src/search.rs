@@ -97,7 +97,7 @@ fn account_word(account: &AccountId) -> String {
 /// Runs of letters and digits, in lower case and without accents. In scripts that use no spaces, each letter is a word.
 fn words(text: &str) -> impl Iterator<Item = String> {
     let unspaced = |c: &char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}' | '\u{20000}'..='\u{323af}');
-    let mut letters = text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).peekable();
+    let mut letters = without_accents(text).peekable();
     std::iter::from_fn(move || {
         let first = letters.find(|c| c.is_alphanumeric())?;
         let mut word = String::from(first);
@@ -107,4 +107,9 @@ fn words(text: &str) -> impl Iterator<Item = String> {
         word.truncate(head(&word, WORD_CHARS).len());
         Some(word)
     })
+}
+
+/// In lower case too.
+pub fn without_accents(text: &str) -> impl Iterator<Item = char> {
+    text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase)
 }

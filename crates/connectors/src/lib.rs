@@ -3,6 +3,7 @@
 //! It knows nothing of agents or models. The gate decides whether a call is made; this crate makes it.
 
 mod client;
+mod config;
 mod drift;
 mod grants;
 mod launch;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use murre_base::http::Outbound;
@@ -42,6 +43,8 @@ struct Slot {
     sealed_launch: Vec<u8>,
     of_admin: bool,
     used: Mutex<Instant>,
+    /// A first connection was tried, and did not freeze its tools.
+    is_suspect: AtomicBool,
     state: tokio::sync::Mutex<State>,
 }
 
@@ -68,8 +71,14 @@ impl Pool {
             *slot.used.lock() = Instant::now();
             return slot.clone();
         }
-        let (used, state) = (Mutex::new(Instant::now()), State::Down.into());
-        let slot = Arc::new(Slot { sealed_launch: route.sealed_launch.clone(), of_admin: route.of_admin, used, state });
+        let (used, is_suspect, state) = (Mutex::new(Instant::now()), false.into(), State::Down.into());
+        let slot = Arc::new(Slot {
+            sealed_launch: route.sealed_launch.clone(),
+            of_admin: route.of_admin,
+            used,
+            is_suspect,
+            state,
+        });
         slots.insert(key, slot.clone());
         slot
     }
@@ -114,6 +123,28 @@ impl Connectors {
                 Err(error)
             }
         }
+    }
+
+    /// The first connection to a server of config.json. One that has failed holds runs up for only a moment more.
+    pub(crate) async fn freeze(self, route: Arc<Route>) {
+        let slot = self.0.pool.slot(&route);
+        let is_suspect = slot.is_suspect.load(Ordering::Relaxed);
+        if is_suspect && slot.state.try_lock().is_err() {
+            return;
+        }
+        let freezing = tokio::spawn(async move {
+            let cause = match self.session(&route).await {
+                Ok(session) if self.keep_current(&route, &session).await.is_some() => return,
+                Ok(session) => {
+                    session.client.close().await;
+                    Error::upstream("it started, but gave no list")
+                }
+                Err(error) => error,
+            };
+            slot.is_suspect.store(true, Ordering::Relaxed);
+            let _ = self.db.write(move |tx| servers::note_unreached(tx, &route.server, &cause)).await;
+        });
+        let _ = tokio::time::timeout(if is_suspect { Duration::from_secs(1) } else { Duration::MAX }, freezing).await;
     }
 
     /// Connects, and perhaps lists the tools, within `patience`. On failure no process is left.

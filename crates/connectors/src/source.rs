@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use murre_base::db::Conn;
 use murre_base::{AccountId, Error, Kind, Result};
-use murre_gate::{Context, Granted, Handler, Source};
+use murre_gate::{Context, Granted, Handler, Offer, Source, Unfrozen};
 use serde_json::Value;
 
 use crate::client::{Fault, ToolCall};
@@ -20,16 +21,21 @@ use crate::{Connectors, TOOL_TIMEOUT, servers};
 const LONGEST_CALL: Duration = Duration::from_secs(3000);
 
 impl Source for Connectors {
-    fn tools(&self, conn: &mut Conn, account: &AccountId) -> Result<Vec<Granted>> {
-        let (mut tools, mut taken) = (Vec::new(), HashSet::new());
+    fn tools(&self, conn: &mut Conn, account: &AccountId) -> Result<Offer> {
+        let (mut offer, mut taken) = (Offer::default(), HashSet::new());
         for server in servers::of_account(conn, account)?.into_iter().filter(|server| server.is_on()) {
             let (route, approved) = (Arc::new(server.route()), server.usable());
+            if server.is_unfrozen() {
+                let (connectors, route) = (self.clone(), route.clone());
+                let freeze = Arc::new(move || connectors.clone().freeze(route.clone()).boxed());
+                offer.unfrozen.push(Unfrozen { group: server.name.clone(), freeze });
+            }
             let guidance = approved.instructions.map(|instructions| Arc::from(instructions.text));
             for Grant { definition, alias: given, terms } in approved.grants {
                 // A shared server's alias was chosen in another account.
                 let alias = if taken.contains(&given) { alias(&server.name, &definition.name, &taken) } else { given };
                 taken.insert(alias.clone());
-                tools.push(Granted {
+                offer.granted.push(Granted {
                     name: format!("{}/{}", server.name, definition.name),
                     alias,
                     description: definition.description().into(),
@@ -47,7 +53,7 @@ impl Source for Connectors {
                 });
             }
         }
-        Ok(tools)
+        Ok(offer)
     }
 }
 

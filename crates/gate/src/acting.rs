@@ -16,7 +16,7 @@ use crate::approvals::{self, Answer, ApprovalId, Question};
 use crate::audit::{self, Outcome, RecordId};
 use crate::context::Books;
 use crate::replies::{Receipt, Reply};
-use crate::{Admission, Context, Effect, Gate, Level, Name, Permit, Surface, Tool, ToolPattern};
+use crate::{Admission, Context, Effect, Gate, Level, Name, Permit, Surface, Tool, ToolPattern, Unfrozen};
 
 /// A run, as the gate needs to know it. Read it afresh in the transaction that uses it.
 pub struct Acting {
@@ -83,6 +83,13 @@ impl Gate {
         let granted = self.0.toolsets.at(conn, &acting.account, acting.revision)?;
         let built_in = self.0.catalogue.all().filter(|tool| acting.may_use(tool) && granted.get(&tool.alias).is_none());
         Ok(built_in.chain(granted.tools.iter().filter(|tool| acting.may_use(tool))).cloned().collect())
+    }
+
+    /// The groups to connect to before the model is shown its tools.
+    pub fn unfrozen(&self, conn: &mut Conn, acting: &Acting) -> Result<Vec<Unfrozen>> {
+        let granted = self.0.toolsets.at(conn, &acting.account, acting.revision)?;
+        let may_use = |it: &&Unfrozen| acting.tools.iter().any(|pattern| pattern.touches(&it.group));
+        Ok(granted.unfrozen.iter().filter(may_use).cloned().collect())
     }
 
     /// The effect of the tool that the model calls `alias`, if there is one.

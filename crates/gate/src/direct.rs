@@ -14,7 +14,7 @@ use crate::context::{Books, Trail, masked};
 use crate::replies::{Receipt, Reply};
 use crate::tokens::Bearer;
 use crate::tool::Toolset;
-use crate::{Admission, Context, Declaration, Effect, Gate, Permit, Reach, Surface, Tool, approvals};
+use crate::{Admission, Context, Declaration, Effect, Gate, Permit, Reach, Surface, Tool, Unfrozen, approvals};
 
 /// What a request shows to say who it is from.
 pub struct Credential<'a> {
@@ -51,7 +51,8 @@ impl Gate {
     }
 
     /// The operations that the caller can reach.
-    pub fn reachable(&self, Caller { bearer, granted }: &Caller) -> Vec<Declaration> {
+    pub async fn reachable(&self, caller: Caller) -> Vec<Declaration> {
+        let Caller { bearer, granted } = &self.with_frozen(caller, None).await;
         let tools = self.0.catalogue.all().filter(|tool| granted.get(&tool.name).is_none()).chain(&granted.tools);
         tools.filter(|tool| reach(bearer, tool).is_some()).map(|tool| Declaration::clone(tool)).collect()
     }
@@ -59,6 +60,7 @@ impl Gate {
     /// Runs a request to its end. Dropping the future leaves its record open, so give it a task of its own.
     pub async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
         let Request { name, arguments, idempotency_key, events } = request;
+        let caller = self.with_frozen(caller, Some(&name)).await;
         let (bearer, asker) = (caller.bearer.clone(), Asker::Bearer(&caller.bearer));
         let tool = self.look_up(&caller, &name);
         let shown = arguments.as_ref().ok().filter(|_| tool.is_some() || !self.is_built_in_group(&name));
@@ -111,6 +113,25 @@ impl Gate {
         });
         self.write_down(&bearer, tool, books, &result, begun).await;
         result
+    }
+
+    /// Makes the first connection to the servers that the caller reaches, or to the one that `name` may be a tool of.
+    async fn with_frozen(&self, caller: Caller, name: Option<&str>) -> Caller {
+        let is_wanted = |it: &&Unfrozen| {
+            let names_it = |name: &str| name.strip_prefix(&it.group).is_some_and(|rest| rest.starts_with(['/', '_']));
+            caller.bearer.scopes.touch(&it.group) && name.is_none_or(names_it)
+        };
+        let wanted: Vec<_> = caller.granted.unfrozen.iter().filter(is_wanted).cloned().collect();
+        if wanted.is_empty() {
+            return caller;
+        }
+        Unfrozen::freeze_all(&wanted).await;
+        let (gate, account) = (self.clone(), caller.bearer.account.clone());
+        let granted = self.db.read(move |conn| {
+            let revision = conn.one("SELECT revision FROM accounts WHERE id = $1", &[&account])?;
+            gate.0.toolsets.at(conn, &account, revision)
+        });
+        Caller { granted: granted.await.unwrap_or(caller.granted), ..caller }
     }
 
     fn look_up(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {

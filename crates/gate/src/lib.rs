@@ -49,7 +49,7 @@ pub use names::{Name, ToolPattern, is_group};
 pub use operation::{Operation, Spec, Surface};
 pub use scopes::{Area, Reach, Scopes};
 pub use terms::{Terms, compile};
-pub use tool::{Granted, Handler, Source, Tool};
+pub use tool::{Granted, Handler, Offer, Source, Tool, Unfrozen};
 
 pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "accounts", version: 1, sql: include_str!("accounts/1.sql") },

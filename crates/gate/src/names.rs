@@ -83,6 +83,10 @@ impl ToolPattern {
         self.reaches(&tool.name)
     }
 
+    pub(crate) fn touches(&self, group: &str) -> bool {
+        self.0 == "*" || self.0.split('/').next() == Some(group)
+    }
+
     /// Whether this permits all that `other` does.
     pub fn covers(&self, other: &ToolPattern) -> bool {
         self.reaches(&other.0)

@@ -136,6 +136,11 @@ impl Scopes {
         self.0.contains(&Scope::Full)
     }
 
+    /// Whether it reaches any tool of this server.
+    pub(crate) fn touch(&self, group: &str) -> bool {
+        self.is_full() || self.0.iter().any(|scope| matches!(scope, Scope::Service(name) if name == group))
+    }
+
     /// The agents that `agent:` scopes name.
     pub(crate) fn agents(&self) -> impl Iterator<Item = &Name> {
         self.0.iter().filter_map(|scope| if let Scope::Agent(name) = scope { Some(name) } else { None })

@@ -19,7 +19,27 @@ const CACHED_ACCOUNTS: usize = 1024;
 
 /// Where tools that are not built in come from. Whoever changes what it returns calls [`crate::accounts::revise`].
 pub trait Source: Send + Sync {
-    fn tools(&self, conn: &mut Conn, account: &AccountId) -> Result<Vec<Granted>>;
+    fn tools(&self, conn: &mut Conn, account: &AccountId) -> Result<Offer>;
+}
+
+#[derive(Default)]
+pub struct Offer {
+    pub granted: Vec<Granted>,
+    pub unfrozen: Vec<Unfrozen>,
+}
+
+/// A group with tools that are allowed, but whose definitions only a first connection can give.
+#[derive(Clone)]
+pub struct Unfrozen {
+    pub group: String,
+    /// Makes that connection, in bounded time. If it works, the account's revision has changed.
+    pub freeze: Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>,
+}
+
+impl Unfrozen {
+    pub async fn freeze_all(groups: &[Unfrozen]) {
+        futures_util::future::join_all(groups.iter().map(|group| (group.freeze)())).await;
+    }
 }
 
 /// Makes a call that the gate has let through.
@@ -121,6 +141,7 @@ impl Deref for Tool {
 pub(crate) struct Toolset {
     revision: i64,
     pub tools: Vec<Arc<Tool>>,
+    pub unfrozen: Vec<Unfrozen>,
     /// Names hold a slash and aliases none, so they share one map.
     places: HashMap<String, usize>,
 }
@@ -146,9 +167,11 @@ impl Toolsets {
         if let Some(known) = self.cached.lock().get(account).filter(|known| known.revision == revision) {
             return Ok(known.clone());
         }
-        let tools: Vec<_> = self.source.tools(conn, account)?.into_iter().map(Tool::granted).map(Arc::new).collect();
+        let Offer { granted, unfrozen } = self.source.tools(conn, account)?;
+        let tools: Vec<_> = granted.into_iter().map(Tool::granted).map(Arc::new).collect();
         let names = |(place, tool): (usize, &Arc<Tool>)| [(tool.name.clone(), place), (tool.alias.clone(), place)];
-        let toolset = Arc::new(Toolset { revision, places: tools.iter().enumerate().flat_map(names).collect(), tools });
+        let toolset =
+            Arc::new(Toolset { revision, places: tools.iter().enumerate().flat_map(names).collect(), tools, unfrozen });
         let mut cached = self.cached.lock();
         if cached.len() >= CACHED_ACCOUNTS {
             cached.clear();

@@ -23,8 +23,10 @@ const DRAINED_BYTES: usize = 64 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn list(State(app): State<App>, ConnectInfo(peer): ConnectInfo<SocketAddr>, headers: HeaderMap) -> Response {
-    let caller = identify(&app, peer, &headers, "api/list").await;
-    reply::json(caller.map(|caller| json!({ "operations": app.gate.reachable(&caller) })))
+    match identify(&app, peer, &headers, "api/list").await {
+        Ok(caller) => reply::json(Ok(json!({ "operations": app.gate.reachable(caller).await }))),
+        Err(error) => reply::json(Err(error)),
+    }
 }
 
 pub async fn describe(
@@ -33,7 +35,7 @@ pub async fn describe(
     headers: HeaderMap,
 ) -> Response {
     match identify(&app, peer, &headers, "api/describe").await {
-        Ok(caller) => axum::Json(openapi::document(&app.gate.reachable(&caller))).into_response(),
+        Ok(caller) => axum::Json(openapi::document(&app.gate.reachable(caller).await)).into_response(),
         Err(error) => reply::json(Err(error)),
     }
 }

@@ -11,7 +11,7 @@ use murre_base::wake::Listener;
 use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId};
 use murre_gate::audit::Outcome;
 use murre_gate::budgets::{Allowance, Tokens, Usage};
-use murre_gate::{Acting, Admission, Earlier, Effect, Gate, Name, Permit, Returned, accounts};
+use murre_gate::{Acting, Admission, Earlier, Effect, Gate, Name, Permit, Returned, Unfrozen, accounts};
 
 use super::fold::{CallResult, Ending, Event, Intent, Next, Progress};
 use super::journal::Journal;
@@ -49,6 +49,8 @@ pub struct Called {
 pub enum Action {
     Think(Request),
     Call(Vec<(usize, Permit)>),
+    /// Make the first connection to servers whose tools are not frozen yet.
+    Connect(Vec<Unfrozen>),
     /// Wait until other runs' model calls have ended.
     Wait(Listener<AccountId, ()>),
 }
@@ -57,6 +59,7 @@ pub enum Action {
 pub struct Current {
     pub journal: Journal,
     history: Option<Arc<Vec<Turn>>>,
+    has_connected: bool,
 }
 
 pub struct Advance<'a> {
@@ -104,7 +107,7 @@ impl Advance<'_> {
             let mut current =
                 match known.take().filter(|known| known.journal.run.run == id && known.journal.state.seq == seq) {
                     Some(known) => known,
-                    None => Current { journal: Journal::load(tx, &id)?, history: None },
+                    None => Current { journal: Journal::load(tx, &id)?, history: None, has_connected: false },
                 };
             let agent = agents::get(tx, &account, &current.journal.run.agent)?;
             let mut acting = Acting {
@@ -297,7 +300,7 @@ impl Advance<'_> {
 
     /// Checks the run's limits and budgets before a model call. The inner error ends the run.
     fn prepare(&self, tx: &mut Tx, current: &mut Current, acting: &Acting, agent: &Agent) -> Result<Result<Action>> {
-        let Current { journal: Journal { state, place, .. }, history } = current;
+        let Current { journal: Journal { state, place, .. }, history, has_connected } = current;
         let time_left =
             Duration::from_secs(agent.max_seconds.into()).saturating_sub(Duration::from_millis(state.worked_ms));
         if state.steps.len() >= agent.max_steps as usize {
@@ -305,6 +308,10 @@ impl Advance<'_> {
             return Ok(Err(error.hint("ask for less at once, or raise the agent's `max_steps`")));
         } else if time_left.is_zero() {
             return Ok(Err(out_of_time()));
+        }
+        let unfrozen = self.gate.unfrozen(tx, acting)?;
+        if !unfrozen.is_empty() && !std::mem::replace(has_connected, true) {
+            return Ok(Ok(Action::Connect(unfrozen)));
         }
         let model = match self.runtime.models.find(agent.model.as_deref()) {
             Ok(model) => model,

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use murre_base::Result;
 use murre_base::jobs::Lease;
 use murre_gate::audit::Outcome;
-use murre_gate::{Gate, Permit};
+use murre_gate::{Gate, Permit, Unfrozen};
 use serde::Deserialize;
 
 use super::advance::{Action, Advance, Called, Current, Happened, What};
@@ -78,6 +78,10 @@ impl Driver {
             Action::Call(permits) => {
                 let calls = permits.into_iter().map(|(call, permit)| self.call(journal, call, permit));
                 What::Called(watch.unless_over(join_all(calls)).await?)
+            }
+            Action::Connect(groups) => {
+                watch.unless_over(Unfrozen::freeze_all(&groups)).await;
+                return None;
             }
             Action::Wait(mut settled) => {
                 // Another node's calls end unheard.

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use murre_base::db::Tx;
 use murre_base::text::quote;
 use murre_base::{Error, Result};
-use murre_gate::{Area, Context, Effect, Operation, Spec, compile};
+use murre_gate::{Area, Context, Effect, Operation, Spec, Terms, compile};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::test::untested;
 use super::view::View;
-use super::{Listings, Server, of_account};
+use super::{Configured, Listings, Server};
 use crate::Connectors;
 use crate::grants::{Approved, Grant, Wanted, alias};
 use crate::listing::{Definition, Instructions, Listing};
@@ -43,24 +43,18 @@ impl Server {
         let before = self.host().approved.clone().unwrap_or_default();
         // A share chooses among its owner's grants, and sees no listing.
         let mut listings = if self.shared_from.is_some() { Listings::default() } else { self.listings(tx)? };
-        let all = of_account(tx, &self.account)?;
-        let mut taken: HashSet<_> =
-            all.iter().flat_map(|server| server.approved().grants).map(|grant| grant.alias).collect();
+        let mut taken = self.aliases(tx)?;
         let (mut grants, mut names) = (Vec::new(), HashSet::new());
         for wanted in tools {
             if !names.insert(&wanted.name) {
                 return Err(Error::invalid(format!("`tools` names {} twice", quote(&wanted.name))));
             }
-            let (old, terms) = (before.get(&wanted.name), wanted.terms());
+            let old = before.get(&wanted.name);
+            let terms = self.state.configured.as_ref().map_or(Ok(wanted.terms()), |file| file.limit(wanted))?;
             let definition = self.definition(wanted, old, &listings)?.clone();
-            let about_tool = |error: Error| error.during(format!("tool {}", quote(&wanted.name)));
-            let schema = definition.schema();
-            compile(&schema).map_err(|error| {
-                about_tool(error.during("the server's schema for it is not valid")).hint("leave it out")
-            })?;
-            terms.check(&schema).map_err(about_tool)?;
+            check_grant(&definition, &wanted.terms())?;
             if let Some(ceiling) = old.filter(|_| self.shared_from.is_some()) {
-                ceiling.terms.admits(&terms).map_err(about_tool)?;
+                ceiling.terms.admits(&terms).map_err(|error| error.during(format!("tool {}", quote(&wanted.name))))?;
             }
             let alias = old.map_or_else(|| alias(&self.name, &wanted.name, &taken), |old| old.alias.clone());
             taken.insert(alias.clone());
@@ -68,6 +62,7 @@ impl Server {
         }
         let instructions = self.instructions(instructions, &listings)?;
         self.state.approved = Some(Approved { grants, instructions });
+        self.state.configured.iter_mut().for_each(Configured::settle);
         if self.shared_from.is_some() {
             return self.save(tx);
         }
@@ -129,4 +124,13 @@ impl Server {
             }
         }
     }
+}
+
+pub(super) fn check_grant(definition: &Definition, terms: &Terms) -> Result<()> {
+    let schema = definition.schema();
+    let compiled =
+        compile(&schema).map_err(|error| error.during("the server's schema for it is not valid").hint("leave it out"));
+    compiled
+        .and_then(|_| terms.check(&schema))
+        .map_err(|error| error.during(format!("tool {}", quote(&definition.name))))
 }

@@ -1,10 +1,13 @@
 //! An account's servers, as they are stored.
 
 mod allow;
+mod configured;
 mod operations;
 mod share;
 mod test;
 mod view;
+
+use std::collections::HashSet;
 
 use murre_base::db::{Conn, FromRow, Json, Row, Tx};
 use murre_base::secrets::{Key, random_hex};
@@ -14,6 +17,7 @@ use murre_gate::{Name, accounts, is_group, notices};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use configured::{Configured, note_unreached};
 pub use operations::operations;
 
 use crate::client::Protocol;
@@ -107,9 +111,12 @@ pub struct State {
     /// None until the first `server/allow`. A share then has all that its owner allowed.
     pub approved: Option<Approved>,
     pub changes: Vec<Change>,
+    /// Set if it comes from config.json.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub configured: Option<Configured>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Listings {
     /// What the person was shown at the last test.
     pub tested: Option<Listing>,
@@ -201,11 +208,16 @@ impl Server {
 
     /// Stores the listings, and works out what has changed since the person approved.
     pub fn save_with(&mut self, tx: &mut Tx, listings: &Listings) -> Result<()> {
+        if let Some(first) = listings.latest.as_ref().filter(|_| self.awaits_listing()) {
+            self.freeze(tx, first)?;
+            return self.save_with(tx, &Listings { baseline: first.clone(), ..listings.clone() });
+        }
         let compared = self.state.approved.as_ref().zip(listings.latest.as_ref());
         self.state.changes =
             compared.map(|(approved, now)| drift::changes(approved, &listings.baseline, now)).unwrap_or_default();
         tx.execute("UPDATE servers SET listings = $2 WHERE id = $1", &[&self.id, &Json(listings)])?;
         self.tell_of_changes(tx)?;
+        self.tell_of_problems(tx)?;
         self.save(tx)
     }
 
@@ -220,7 +232,14 @@ impl Server {
     pub fn delete(&self, tx: &mut Tx) -> Result<()> {
         self.revise_users(tx)?;
         notices::withdraw(tx, &self.account, self.id.as_str())?;
+        notices::withdraw(tx, &self.account, &self.problems_subject())?;
         tx.execute("DELETE FROM servers WHERE id = $1", &[&self.id]).map(drop)
+    }
+
+    /// Those of the account's other servers, and this one's as it is stored.
+    fn aliases(&self, conn: &mut Conn) -> Result<HashSet<String>> {
+        let all = of_account(conn, &self.account)?;
+        Ok(all.iter().flat_map(|server| server.approved().grants).map(|grant| grant.alias).collect())
     }
 
     fn revise_users(&self, tx: &mut Tx) -> Result<()> {

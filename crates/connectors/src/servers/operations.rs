@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::view::View;
 use super::{Listings, Server, allow, check_name, create, get, lock, of_account, share, test};
-use crate::Connectors;
 use crate::launch::{Entry, Launch};
+use crate::listing::Skipped;
+use crate::{Connectors, config};
 
 pub fn operations() -> Operations<Connectors> {
     Operations::default()
@@ -26,10 +27,12 @@ pub fn operations() -> Operations<Connectors> {
         .with::<Get>()
         .with::<List>()
         .with::<share::Share>()
+        .with::<config::Import>()
+        .with::<config::Export>()
 }
 
 impl Connectors {
-    pub(super) fn add(&self, tx: &mut Tx, account: &AccountId, entry: Entry, by_admin: bool) -> Result<Server> {
+    pub(crate) fn add(&self, tx: &mut Tx, account: &AccountId, entry: Entry, by_admin: bool) -> Result<Server> {
         check_name(&entry.name)?;
         let (name, hold, launch) = (entry.name.clone(), entry.hold, entry.launch(None)?);
         self.check(&launch, by_admin)?;
@@ -39,7 +42,7 @@ impl Connectors {
         server.save(tx).map(|()| server)
     }
 
-    pub(super) fn update(&self, tx: &mut Tx, server: &mut Server, launch: &Launch, hold: Option<bool>) -> Result<()> {
+    pub(crate) fn update(&self, tx: &mut Tx, server: &mut Server, launch: &Launch, hold: Option<bool>) -> Result<()> {
         let (before, origin) = (server.launch(&self.key)?, server.state.origin.clone());
         server.set_launch(&self.key, launch, Some(&before))?;
         server.state.hold = hold.unwrap_or(server.state.hold);
@@ -52,7 +55,7 @@ impl Connectors {
         server.save_with(tx, &listings)
     }
 
-    pub(super) fn check(&self, launch: &Launch, by_admin: bool) -> Result<()> {
+    pub(crate) fn check(&self, launch: &Launch, by_admin: bool) -> Result<()> {
         // The guard speaks first: that an address is out of bounds matters more than that it is plain http.
         if let (Launch::Remote(remote), false) = (launch, by_admin) {
             Outbound::new(&self.settings, false).check(&remote.url)?;
@@ -90,6 +93,14 @@ impl Server {
             None => Ok(()),
         }
     }
+
+    fn must_be_from_app(&self) -> Result<()> {
+        match self.state.configured {
+            Some(_) => Err(Error::forbidden(format!("server {:?} comes from config.json", self.name))
+                .hint("change it there, and start Murre again")),
+            None => Ok(()),
+        }
+    }
 }
 
 /// Saves a server, turned off. Then test it, allow tools, and turn it on.
@@ -119,7 +130,7 @@ impl Operation<Connectors> for Update {
     async fn call(self, connectors: &Connectors, cx: &Context) -> Result<View> {
         let (name, hold, by_admin) = (self.0.name.clone(), self.0.hold, cx.is_admin());
         let updating = connectors.change(cx, name, move |connectors, tx, server| {
-            server.must_be_own()?;
+            server.must_be_own().and(server.must_be_from_app())?;
             let before = server.launch(&connectors.key)?;
             let launch = self.0.launch(Some(&before))?;
             connectors.check(&launch, by_admin)?;
@@ -142,8 +153,12 @@ impl Operation<Connectors> for Enable {
 
     async fn call(self, connectors: &Connectors, cx: &Context) -> Result<View> {
         let enabling = connectors.change(cx, self.name, |_, tx, server| {
-            if server.host().protocol.is_none() {
-                return Err(test::untested(&server.name));
+            match server.host().configured.as_ref().map(|configured| &configured.kept_off) {
+                Some(Some(cause)) => {
+                    return Err(Error::conflict(format!("server {:?} cannot be turned on: {cause}", server.name)));
+                }
+                None if server.host().protocol.is_none() => return Err(test::untested(&server.name)),
+                _ => {}
             }
             server.state.enabled = true;
             server.save(tx)
@@ -186,6 +201,7 @@ impl Operation<Connectors> for Remove {
 
     async fn call(self, connectors: &Connectors, cx: &Context) -> Result<View> {
         let removing = connectors.change(cx, self.name, |connectors, tx, server| {
+            server.must_be_from_app()?;
             server.state.enabled = false;
             connectors.disconnect(tx, server);
             server.delete(tx)
@@ -223,6 +239,9 @@ struct List {
 #[derive(Serialize, JsonSchema)]
 struct Page {
     servers: Vec<View>,
+    /// Entries of config.json that could not be loaded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<Skipped>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<Cursor>,
 }
@@ -237,7 +256,8 @@ impl Operation<Connectors> for List {
             let mut servers = of_account(conn, account)?;
             servers.retain(|server| server.name > after);
             let next = self.limit.and_then(|limit| limit.cut(&mut servers, |server| server.name.clone()));
-            Ok(Page { servers: servers.iter().map(|server| server.view(conn, &key)).collect::<Result<_>>()?, next })
+            let servers = servers.iter().map(|server| server.view(conn, &key)).collect::<Result<_>>()?;
+            Ok(Page { servers, skipped: config::problems(conn, account)?, next })
         })
         .await
     }

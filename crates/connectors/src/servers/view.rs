@@ -28,6 +28,10 @@ pub struct View {
     env_keys: Vec<String>,
     header_keys: Vec<String>,
     hold: bool,
+    /// It comes from config.json, and the app cannot change how it starts.
+    configured: bool,
+    /// Why it is off, or why tools that config.json allows cannot be called.
+    problems: Vec<String>,
     /// Null until it has been tested as it is now.
     protocol: Option<Protocol>,
     /// The allowed ones.
@@ -62,6 +66,14 @@ impl Server {
             name: self.name.clone(),
             enabled: self.is_on(),
             hold: self.host().hold,
+            configured: self.state.configured.is_some(),
+            problems: self
+                .state
+                .configured
+                .iter()
+                .flat_map(|it| it.kept_off.iter().chain(&it.problems))
+                .cloned()
+                .collect(),
             protocol: self.host().protocol,
             tools: allowed.collect(),
             changes: self.state.changes.clone(),

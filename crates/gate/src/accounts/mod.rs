@@ -64,7 +64,7 @@ pub fn find(conn: &mut Conn, account: &str) -> Result<Account> {
     found.ok_or_else(|| Error::missing("account", account).hint("`murre account list` shows them"))
 }
 
-pub(crate) fn first_admin(conn: &mut Conn) -> Result<Option<AccountId>> {
+pub fn first_admin(conn: &mut Conn) -> Result<Option<AccountId>> {
     conn.get("SELECT id FROM accounts WHERE admin = 1 AND disabled = 0 ORDER BY id LIMIT 1", &[])
 }
 

@@ -29,3 +29,8 @@ pub fn of_account(conn: &mut Conn, account: &AccountId) -> Result<Vec<Notice>> {
         conn.all("SELECT text, details, since FROM notices WHERE account = $1 ORDER BY since DESC", &[account])?;
     Ok(rows.into_iter().map(|(text, Json(details), since)| Notice { text, details, since }).collect())
 }
+
+pub fn details(conn: &mut Conn, account: &AccountId, subject: &str) -> Result<Option<Value>> {
+    let found = conn.get("SELECT details FROM notices WHERE account = $1 AND subject = $2", &[account, &subject])?;
+    Ok(found.map(|Json(details)| details))
+}

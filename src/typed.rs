@@ -1,0 +1,23 @@
+//! Text that a person saved or piped in.
+
+use std::io::Read;
+
+use murre_base::{Error, Result};
+
+const INPUT_BYTES: u64 = 16 << 20;
+
+/// UTF-8, or UTF-16 with its byte order mark, as Windows' editors and PowerShell write it.
+pub fn read(source: impl Read) -> Result<String> {
+    let mut bytes = Vec::new();
+    source
+        .take(INPUT_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Error::invalid(format!("it cannot be read: {error}")))?;
+    if bytes.len() as u64 > INPUT_BYTES {
+        return Err(Error::new(murre_base::Kind::TooLarge, "it is over 16 MiB"));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into()),
+        _ => Err(Error::invalid("it is not text in UTF-8").hint("save it as UTF-8")),
+    }
+}
