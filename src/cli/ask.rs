@@ -48,6 +48,12 @@ impl Ask {
         if self.json {
             say(serde_json::to_string_pretty(&run)?);
         }
+        for it in run.attachments.iter().filter(|_| !self.json) {
+            note(format_args!(
+                "Attached ({}, {} bytes): murre run attachment --id {} --result {} --part {} > FILE",
+                it.mime_type, it.bytes, run.run, it.result, it.part
+            ));
+        }
         match (&run.error, run.status) {
             (_, Status::Waiting) => return Ok(Exit::Waiting),
             (Some(error), _) => complain(&error.clone().during("the run failed")),

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 use murre_base::{Error, Kind, Result};
-use murre_gate::Declaration;
+use murre_gate::{Declaration, Surface};
 
 pub use terminal::say;
 
@@ -91,7 +91,11 @@ fn report(error: &Error) -> Exit {
 }
 
 async fn run(words: Vec<OsString>, serves: bool) -> Result<Exit> {
-    let mut operations: Vec<Declaration> = if serves { Vec::new() } else { instance::declarations().collect() };
+    let mut operations: Vec<Declaration> = if serves {
+        Vec::new()
+    } else {
+        instance::declarations().filter(|it| it.surfaces.contains(&Surface::Api)).collect()
+    };
     let mut command = build(&operations);
     // A group that is not built in may be a server's, which only the instance knows.
     let group = words.iter().skip(1).filter_map(|word| word.to_str()).find(|word| *word != "help");

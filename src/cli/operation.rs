@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use murre_base::text::shorten;
 use murre_base::{Error, Result};
@@ -99,6 +100,9 @@ pub async fn run(operation: &Declaration, matches: &ArgMatches) -> Result<Exit> 
                 arguments["cursor"] = next.into();
                 continue;
             }
+        } else if let ("run/attachment", Some(base64)) = (operation.name.as_str(), data["base64"].as_str()) {
+            let bytes = BASE64_STANDARD.decode(base64).map_err(|_| Error::upstream("the tool gave no valid base64"))?;
+            terminal::print_bytes(&bytes)?;
         } else {
             show::result(operation, &data);
             next.inspect(|next| note(format_args!("There is more: add --cursor {next:?}")));

@@ -25,6 +25,7 @@ const COLUMNS: [(&str, &[&str]); 8] = [
 pub fn result(operation: &Declaration, data: &Value) {
     match operation.name.as_str() {
         _ if operation.output.is_none() => tool_result(data),
+        "run/result" => say(data["text"].as_str().unwrap_or_default()),
         "inbox/read" => thread(data),
         "approval/list" if data["approvals"][0].is_object() => {
             items(&data["approvals"]).for_each(|it| say(approval(it) + "\n"))

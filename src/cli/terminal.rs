@@ -17,6 +17,16 @@ pub fn print(text: &str) {
     let _ = out.flush();
 }
 
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    if stdout().is_terminal() {
+        return Err(Error::invalid("it is not text, and this is a terminal").hint("add: > FILE"));
+    }
+    let mut out = stdout();
+    out.write_all(bytes)
+        .and_then(|()| out.flush())
+        .map_err(|error| Error::internal(format!("it cannot be written: {error}")))
+}
+
 /// Prints a line for the person that is no part of the result.
 pub fn note(line: impl Display) {
     let _ = writeln!(stderr(), "{}", harmless(&line.to_string()));

@@ -9,9 +9,15 @@ use murre_gate::budgets::Tokens;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// Providers scale an image down until it has fewer.
+const IMAGE_TOKENS: usize = 6000;
+
 pub trait Models: Send + Sync {
     /// The model called `provider/model`, or the default one. It must not block: transactions call it.
     fn find(&self, name: Option<&str>) -> Result<Arc<dyn Model>>;
+
+    /// The model to go on with when a run's own fails: this one, or the default fallback.
+    fn fallback(&self, name: Option<&str>) -> Option<Arc<dyn Model>>;
 
     /// Refuses a name that no setting could make a model of.
     fn check(&self, name: &str) -> Result<()>;
@@ -26,7 +32,8 @@ pub trait Model: Send + Sync {
 
     /// Makes one request, passing on text as it arrives. Only a whole reply is returned.
     ///
-    /// An error that another try may cure has `retry_after` set. A provider that fell silent is `outcome_unknown`.
+    /// An error that another try may cure has `retry_after` set. A provider that fell silent is `outcome_unknown`,
+    /// and one that withheld its reply `forbidden`.
     fn reply<'a>(&'a self, prompt: &'a Prompt, heard: Heard<'a>) -> BoxFuture<'a, Result<Reply>>;
 }
 
@@ -80,6 +87,9 @@ pub struct ToolResult {
     pub call: String,
     pub text: String,
     pub failed: bool,
+    /// `text` is only the beginning.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut: bool,
     /// For a model that sees. `text` has a placeholder for each. Later runs get only that.
     #[serde(skip)]
     pub images: Vec<Image>,
@@ -121,6 +131,10 @@ impl Call {
             self.arguments.trim_start().starts_with('{') && serde_json::from_str::<Value>(&self.arguments).is_ok();
         if is_object { &self.arguments } else { "{}" }
     }
+
+    pub fn safe_object(&self) -> Value {
+        serde_json::from_str(self.safe_arguments()).unwrap_or_default()
+    }
 }
 
 impl Said {
@@ -137,11 +151,16 @@ impl Prompt {
     /// No tokenizer makes more tokens of a text than it has bytes. Each turn and tool has some framing too.
     pub(crate) fn bytes(&self) -> usize {
         let turn = |turn: &Turn| match turn {
-            Turn::User(text) | Turn::Result(ToolResult { text, .. }) => text.len(),
+            Turn::User(text) => text.len(),
+            Turn::Result(ToolResult { text, images, .. }) => text.len() + images.len() * IMAGE_TOKENS,
             Turn::Assistant(said) => said.texts().map(String::len).sum(),
         };
-        let tool = |tool: &Arc<Tool>| tool.alias.len() + tool.description.len() + tool.input.to_string().len();
-        let parts = self.turns.iter().map(turn).chain(self.tools.iter().map(tool)).chain([self.instructions.len()]);
+        let parts = self
+            .turns
+            .iter()
+            .map(turn)
+            .chain(self.tools.iter().map(|tool| tool.bytes))
+            .chain([self.instructions.len()]);
         parts.map(|bytes| bytes + 64).sum()
     }
 }

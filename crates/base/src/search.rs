@@ -95,7 +95,7 @@ fn account_word(account: &AccountId) -> String {
 }
 
 /// Runs of letters and digits, in lower case and without accents. In scripts that use no spaces, each letter is a word.
-fn words(text: &str) -> impl Iterator<Item = String> {
+pub fn words(text: &str) -> impl Iterator<Item = String> {
     let unspaced = |c: &char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}' | '\u{20000}'..='\u{323af}');
     let mut letters = without_accents(text).peekable();
     std::iter::from_fn(move || {

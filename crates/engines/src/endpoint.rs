@@ -10,14 +10,17 @@ use murre_base::secrets::Secret;
 use murre_base::text::{root_cause, shorten};
 use murre_base::{Error, Kind, Result, http};
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, RequestBuilder, Response, Url};
+use reqwest::{Client, Method, RequestBuilder, Response, Url};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use crate::Provider;
+use crate::model::Format;
+use crate::{Provider, anthropic};
 
 /// Of one reply. Each token of a stream comes in a few hundred bytes of framing.
 const REPLY_BYTES: usize = 128 << 20;
+const LIST_BYTES: usize = 16 << 20;
 const REFUSAL_BYTES: usize = 64 << 10;
 /// Calls in one reply.
 pub const CALLS: usize = 128;
@@ -29,20 +32,71 @@ pub struct Endpoint {
     pub key: Option<Secret>,
     pub silence: Duration,
     pub most_output: u32,
+    /// Whether a model that thinks only when asked to is asked.
+    pub thinks: bool,
+}
+
+/// Why a request got no reply. `status` is 0 if it got no answer at all.
+pub struct Refusal {
+    pub status: u16,
+    pub error: Error,
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { status: 0, error }
+    }
 }
 
 impl Endpoint {
+    pub fn post(&self, path: &str) -> RequestBuilder {
+        self.request(Method::POST, self.url(path))
+    }
+
+    /// Anthropic's and Google's own clients take an address without the version, and people give both kinds.
     pub fn url(&self, path: &str) -> Url {
-        http::under(&self.base, path)
+        let (path, query) = path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
+        let has_version =
+            self.base.path().trim_end_matches('/').rsplit('/').next().is_some_and(|last| last.starts_with("v1"));
+        let version = match self.provider.format {
+            Format::Anthropic if !has_version => "v1/",
+            Format::Gemini if !has_version => "v1beta/",
+            _ => "",
+        };
+        let mut url = http::under(&self.base, &format!("{version}{path}"));
+        url.set_query(query.or(self.base.query()));
+        url
+    }
+
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        let (request, key) = (self.client.request(method, url), self.key.as_ref().map(Secret::expose));
+        match self.provider.format {
+            Format::Chat => key.into_iter().fold(request, RequestBuilder::bearer_auth),
+            Format::Gemini => key.into_iter().fold(request, |request, key| request.header("x-goog-api-key", key)),
+            Format::Anthropic => {
+                let request = request.header("anthropic-version", anthropic::VERSION);
+                key.into_iter().fold(request, |request, key| request.header("x-api-key", key))
+            }
+        }
+    }
+
+    /// An event's data, unless it is blank.
+    pub fn parse<T: DeserializeOwned>(&self, data: &str) -> Result<Option<T>> {
+        let parsed = Some(data).filter(|data| !data.trim().is_empty()).map(serde_json::from_str).transpose();
+        parsed.map_err(|error| self.broke_off(&format!("a chunk cannot be read: {error}")))
+    }
+
+    pub async fn get(&self, url: Url) -> Result<Value> {
+        let response = self.send(self.request(Method::GET, url)).await.map_err(|refusal| refusal.error)?;
+        serde_json::from_str(&self.text(response, LIST_BYTES).await?).map_err(|_| self.garbled("it is not JSON"))
     }
 
     /// Passes on the data of each event until `take` breaks or the stream ends. A reply that is no stream is one event.
     pub async fn events(
         &self,
-        request: RequestBuilder,
+        response: Response,
         mut take: impl FnMut(&str) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let response = self.send(request).await?;
         if response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
             return take(&self.text(response, REPLY_BYTES).await?).map(drop);
         }
@@ -63,7 +117,7 @@ impl Endpoint {
         Ok(())
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Refusal> {
         let response = tokio::time::timeout(self.silence, request.send()).await.map_err(|_| self.silent())?;
         let response = response.map_err(|error| {
             let failure = self.fault(&format!(
@@ -82,7 +136,12 @@ impl Endpoint {
         let body = self.text(response, REFUSAL_BYTES).await.unwrap_or_default();
         let body = serde_json::from_str(&body).unwrap_or(Value::String(body));
         let error = self.fault(&format!("answered {status}: {}", said_in(&body)));
-        Err(match status.as_u16() {
+        // Google says both of these in the body alone.
+        let details = || body["error"]["details"].as_array().into_iter().flatten();
+        let delay = details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse::<f64>().ok());
+        let pause = pause.or(delay.map(|seconds| seconds.ceil() as u32));
+        let status = if details().any(|detail| detail["reason"] == "API_KEY_INVALID") { 401 } else { status.as_u16() };
+        let error = match status {
             // OpenAI reports an empty purse as 429, and no wait fills it.
             429 if body["error"]["code"] == "insufficient_quota" => error.hint("add credit at the provider"),
             408 | 429 | 500.. => {
@@ -92,7 +151,8 @@ impl Endpoint {
             402 => error.hint("add credit at the provider"),
             300..=399 | 404 | 405 => error.hint(format!("check the model's name, and {}", self.provider.base_url.name)),
             _ => error.hint("check that the model exists and can use tools"),
-        })
+        };
+        Err(Refusal { status, error })
     }
 
     fn body(&self, response: Response, most: usize) -> impl Stream<Item = Result<http::Bytes>> {
@@ -130,7 +190,12 @@ impl Endpoint {
     }
 
     pub fn withheld(&self, why: &str) -> Error {
-        self.fault(&format!("withheld its reply because of {why}")).hint("put the request in other words")
+        let error = self.fault(&format!("withheld its reply because of {why}"));
+        Error { kind: Kind::Forbidden, ..error }.hint("put the request in other words")
+    }
+
+    pub fn too_many_calls(&self) -> Error {
+        self.garbled(&format!("it has more than {CALLS} tool calls"))
     }
 
     /// A call that was cut off must not run. An answer that was is kept, and says so.

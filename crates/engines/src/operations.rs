@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::providers::{Access, DEFAULT_MODEL, Providers, model, split};
 
 pub fn operations() -> Operations<Providers> {
-    Operations::default().with::<Setup>()
+    Operations::default().with::<Setup>().with::<crate::listing::List>()
 }
 
 /// Checks a model with a real request, then stores its provider's key and makes it the default.

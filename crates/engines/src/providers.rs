@@ -11,8 +11,8 @@ use murre_base::{Error, Result, http};
 use parking_lot::Mutex;
 use reqwest::{Client, Url};
 
-use crate::chat::Chat;
 use crate::endpoint::Endpoint;
+use crate::model::{Format, Hosted};
 
 pub struct Provider {
     pub name: &'static str,
@@ -22,6 +22,7 @@ pub struct Provider {
     pub key: Setting,
     pub base_url: Setting,
     default_url: &'static str,
+    pub(crate) format: Format,
 }
 
 const fn key(name: &'static str) -> Setting {
@@ -34,12 +35,31 @@ const fn base_url(name: &'static str) -> Setting {
 
 pub static PROVIDERS: &[Provider] = &[
     Provider {
+        name: "anthropic",
+        title: "Anthropic",
+        suggested: "claude-sonnet-5-6",
+        key: key("ANTHROPIC_API_KEY"),
+        base_url: base_url("ANTHROPIC_BASE_URL"),
+        default_url: "https://api.anthropic.com",
+        format: Format::Anthropic,
+    },
+    Provider {
+        name: "gemini",
+        title: "Google Gemini",
+        suggested: "gemini-3.8-flash",
+        key: key("GEMINI_API_KEY"),
+        base_url: base_url("GEMINI_BASE_URL"),
+        default_url: "https://generativelanguage.googleapis.com",
+        format: Format::Gemini,
+    },
+    Provider {
         name: "openai",
         title: "OpenAI, or any Chat Completions server such as Ollama",
         suggested: "gpt-5-mini",
         key: key("OPENAI_API_KEY"),
         base_url: base_url("OPENAI_BASE_URL"),
         default_url: "https://api.openai.com/v1",
+        format: Format::Chat,
     },
     Provider {
         name: "openrouter",
@@ -48,6 +68,7 @@ pub static PROVIDERS: &[Provider] = &[
         key: key("OPENROUTER_API_KEY"),
         base_url: base_url("OPENROUTER_BASE_URL"),
         default_url: "https://openrouter.ai/api/v1",
+        format: Format::Chat,
     },
     Provider {
         name: "atlascloud",
@@ -56,11 +77,24 @@ pub static PROVIDERS: &[Provider] = &[
         key: key("ATLASCLOUD_API_KEY"),
         base_url: base_url("ATLASCLOUD_BASE_URL"),
         default_url: "https://api.atlascloud.ai/v1",
+        format: Format::Chat,
     },
 ];
 
 pub const DEFAULT_MODEL: Setting =
     Setting { name: "MURRE_MODEL", doc: "The model of agents that name none, as provider/model.", form: Form::Text };
+
+pub const FALLBACK_MODEL: Setting = Setting {
+    name: "MURRE_FALLBACK_MODEL",
+    doc: "The model that a run goes on with when its own fails, for agents that name no fallback.",
+    form: Form::Text,
+};
+
+const THINKING: Setting = Setting {
+    name: "MURRE_THINKING",
+    doc: "Asks those of Anthropic's models to think that do not by themselves.",
+    form: Form::Flag,
+};
 
 const SILENCE: Setting = Setting {
     name: "MURRE_MODEL_TIMEOUT_SECONDS",
@@ -76,7 +110,7 @@ const MOST_OUTPUT: Setting = Setting {
 
 pub fn settings() -> impl Iterator<Item = &'static Setting> {
     let each = PROVIDERS.iter().flat_map(|provider| [&provider.key, &provider.base_url]);
-    [&DEFAULT_MODEL, &SILENCE, &MOST_OUTPUT].into_iter().chain(each)
+    [&DEFAULT_MODEL, &FALLBACK_MODEL, &THINKING, &SILENCE, &MOST_OUTPUT].into_iter().chain(each)
 }
 
 #[derive(Clone)]
@@ -115,7 +149,7 @@ impl Providers {
             None => clients.entry(provider.name).insert_entry((base.clone(), http::client(&base)?)).get().1.clone(),
         };
         let (silence, most_output) = (self.settings.seconds(&SILENCE), self.settings.number(&MOST_OUTPUT));
-        Ok(Endpoint { provider, client, base, key, silence, most_output })
+        Ok(Endpoint { provider, client, base, key, silence, most_output, thinks: self.settings.flag(&THINKING) })
     }
 }
 
@@ -129,6 +163,11 @@ impl Models for Providers {
         Ok(model(self.endpoint(provider, self.access(provider))?, id))
     }
 
+    fn fallback(&self, name: Option<&str>) -> Option<Arc<dyn Model>> {
+        let name = name.map(str::to_owned).or_else(|| self.settings.text(&FALLBACK_MODEL))?;
+        self.find(Some(&name)).inspect_err(|error| tracing::warn!("the fallback model cannot be used: {error}")).ok()
+    }
+
     fn check(&self, name: &str) -> Result<()> {
         split(name).map(drop)
     }
@@ -136,7 +175,7 @@ impl Models for Providers {
 
 pub(crate) fn model(endpoint: Endpoint, id: &str) -> Arc<dyn Model> {
     let name = format!("{}/{id}", endpoint.provider.name);
-    Arc::new(Chat { endpoint, name, id: id.into() })
+    Arc::new(Hosted { endpoint, name, id: id.into() })
 }
 
 /// The provider, and its own name for the model.

@@ -71,6 +71,10 @@ impl<'a> Inliner<'a> {
         for (word, value) in fields {
             let value = match (word.as_str(), value) {
                 ("$ref" | "$defs" | "definitions" | "$schema" | "$id" | "$anchor" | "$comment", _) => continue,
+                // Older drafts' forms, which providers refuse.
+                ("required" | "exclusiveMinimum" | "exclusiveMaximum", Value::Bool(_)) | ("required", Value::Null) => {
+                    continue;
+                }
                 ("properties" | "patternProperties" | "dependentSchemas", Value::Object(named)) => {
                     named.iter().map(|(name, schema)| (name.clone(), self.copy(schema, depth + 1))).collect()
                 }

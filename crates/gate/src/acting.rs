@@ -16,9 +16,10 @@ use crate::approvals::{self, Answer, ApprovalId, Question};
 use crate::audit::{self, Outcome, RecordId};
 use crate::context::Books;
 use crate::replies::{Receipt, Reply};
-use crate::{Admission, Context, Effect, Gate, Level, Name, Permit, Surface, Tool, ToolPattern, Unfrozen};
+use crate::{Admission, Area, Context, Effect, Gate, Level, Name, Permit, Surface, Tool, ToolPattern, Unfrozen};
 
 /// A run, as the gate needs to know it. Read it afresh in the transaction that uses it.
+#[derive(Clone)]
 pub struct Acting {
     pub account: AccountId,
     /// From [`crate::accounts::standing`].
@@ -139,7 +140,7 @@ impl Gate {
     /// Makes an admitted call. `place` names it within its run, so that a `local` change is made only once.
     /// Dropping the future cancels the call.
     pub async fn perform(&self, permit: Permit, place: String, events: crate::Events) -> Returned {
-        let (Permit { account, tool, arguments, .. }, begun) = (permit, Instant::now());
+        let (Permit { account, acting, tool, arguments, .. }, begun) = (permit, Instant::now());
         let result = async {
             let mut books = Books::default();
             if tool.effect == Effect::Local {
@@ -149,7 +150,7 @@ impl Gate {
                 }
                 books.receipt = Some(receipt);
             }
-            Context::for_agent(self, account, tool.clone(), books, Some(events)).run(&arguments).await.0
+            Context::for_agent(self, (account, acting), tool.clone(), books, Some(events)).run(&arguments).await.0
         };
         let result = result.await;
         Returned { outcome: Outcome::of(&tool, &result), result, took: begun.elapsed() }
@@ -190,8 +191,8 @@ impl Gate {
 impl Acting {
     fn may_use(&self, tool: &Tool) -> bool {
         // Built-in services reach all of the account's data, which is not an outsider's.
-        tool.surfaces.contains(&Surface::Model)
-            && (self.outsider.is_none() || tool.terms().is_some())
-            && self.tools.iter().any(|pattern| pattern.matches(tool))
+        let is_permitted = (self.outsider.is_none() || tool.terms().is_some())
+            && self.tools.iter().any(|pattern| pattern.matches(tool));
+        tool.surfaces.contains(&Surface::Model) && (is_permitted || tool.area == Area::Prompt)
     }
 }

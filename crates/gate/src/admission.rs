@@ -10,7 +10,7 @@ use crate::approvals::{self, Approval, ApprovalId, Question};
 use crate::audit::{self, Entry, RecordId};
 use crate::decision::{Situation, Verdict, decide};
 use crate::tokens::Bearer;
-use crate::{Acting, Gate, Level, Tool, caps, masking};
+use crate::{Acting, Area, Gate, Level, Tool, caps, masking};
 
 pub enum Admission {
     /// The intent is on record. Make the call once the transaction has committed.
@@ -25,6 +25,8 @@ pub enum Admission {
 /// The right to make one call, once.
 pub struct Permit {
     pub(crate) account: AccountId,
+    /// For an agent's call of a built-in operation.
+    pub(crate) acting: Option<Box<Acting>>,
     pub(crate) tool: Arc<Tool>,
     pub(crate) arguments: Value,
     pub(crate) record: RecordId,
@@ -145,7 +147,8 @@ impl Gate {
         }
         charge.map_or(Ok(()), |charge| charge.count(tx))?;
         let record = audit::open(&self.key, tx, &entry)?;
-        Ok(Admission::Runs(Permit { account: account.clone(), tool: tool.clone(), arguments, record }))
+        let acting = acting.filter(|_| tool.is_built_in()).cloned().map(Box::new);
+        Ok(Admission::Runs(Permit { account: account.clone(), acting, tool: tool.clone(), arguments, record }))
     }
 
     pub(crate) fn refuse(&self, tx: &mut Tx, entry: &Entry, error: Error) -> Result<Admission> {
@@ -158,7 +161,7 @@ fn situation(asker: Asker, tool: &Tool, past_cap: bool) -> Situation {
     let acting = asker.acting();
     Situation {
         effect: tool.effect,
-        level: acting.map_or(Level::Full, |acting| acting.level),
+        level: acting.filter(|_| tool.area != Area::Prompt).map_or(Level::Full, |acting| acting.level),
         by_person: matches!(asker, Asker::Bearer(bearer) if bearer.scopes.is_full()),
         marked: acting.is_some_and(|acting| acting.marked),
         outsider: acting.is_some_and(|acting| acting.outsider.is_some()),

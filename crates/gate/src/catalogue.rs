@@ -36,6 +36,10 @@ impl Declaration {
         self.name.split_once('/').map_or(&self.name, |(group, _)| group)
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.alias.len() + self.description.len() + self.input.to_string().len()
+    }
+
     pub fn verb(&self) -> &str {
         self.name.split_once('/').map_or(&self.name, |(_, verb)| verb)
     }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::audit::{self, Entry, Outcome, RecordId};
 use crate::replies::{Receipt, Reply};
 use crate::tokens::{Bearer, TokenId};
-use crate::{Effect, Gate, Name, Reach, Tool, masking};
+use crate::{Acting, Effect, Gate, Name, Reach, Tool, masking};
 
 /// Takes what a call says ahead of its result. It must not block.
 pub type Events = Box<dyn Fn(Value) + Send + Sync>;
@@ -23,6 +23,7 @@ pub struct Context {
     account: AccountId,
     /// None for an agent's call.
     bearer: Option<Arc<Bearer>>,
+    acting: Option<Box<Acting>>,
     reach: Reach,
     tool: Arc<Tool>,
     events: Option<Events>,
@@ -54,13 +55,13 @@ pub(crate) enum Trail {
 impl Context {
     pub(crate) fn for_agent(
         gate: &Gate,
-        account: AccountId,
+        (account, acting): (AccountId, Option<Box<Acting>>),
         tool: Arc<Tool>,
         books: Books,
         events: Option<Events>,
     ) -> Self {
         let (gate, books) = (gate.clone(), Mutex::new(books));
-        Self { gate, account, bearer: None, reach: Reach::Whole, tool, events, begun: Instant::now(), books }
+        Self { gate, account, bearer: None, acting, reach: Reach::Whole, tool, events, begun: Instant::now(), books }
     }
 
     pub(crate) fn for_bearer(
@@ -73,7 +74,7 @@ impl Context {
         Self {
             reach,
             bearer: Some(bearer.clone()),
-            ..Self::for_agent(gate, bearer.account.clone(), tool, books, events)
+            ..Self::for_agent(gate, (bearer.account.clone(), None), tool, books, events)
         }
     }
 
@@ -98,6 +99,11 @@ impl Context {
     /// The holder of the token, for operations that no agent is offered.
     pub fn bearer(&self) -> Result<&Arc<Bearer>> {
         self.bearer.as_ref().ok_or_else(|| Error::forbidden("this is not for agents to call"))
+    }
+
+    /// The run that makes the call, for operations that only models are offered.
+    pub fn acting(&self) -> Result<&Acting> {
+        self.acting.as_deref().ok_or_else(|| Error::forbidden("this is only for agents to call"))
     }
 
     /// The token, if it reaches only the threads that it began.

@@ -83,6 +83,11 @@ impl ToolPattern {
         self.reaches(&tool.name)
     }
 
+    /// Whether it is this very tool's name.
+    pub fn names(&self, tool: &Declaration) -> bool {
+        self.0 == tool.name
+    }
+
     pub(crate) fn touches(&self, group: &str) -> bool {
         self.0 == "*" || self.0.split('/').next() == Some(group)
     }

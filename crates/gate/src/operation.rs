@@ -34,6 +34,11 @@ impl Spec {
     pub const fn api(name: &'static str, effect: Effect, area: Area) -> Self {
         Self { name, effect, area, surfaces: &[Surface::Api] }
     }
+
+    /// One that only models are offered.
+    pub const fn model(name: &'static str, effect: Effect, area: Area) -> Self {
+        Self { name, effect, area, surfaces: &[Surface::Model] }
+    }
 }
 
 /// A road by which an operation can be reached.

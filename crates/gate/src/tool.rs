@@ -67,6 +67,8 @@ pub struct Granted {
 pub struct Tool {
     declaration: Declaration,
     pub guidance: Option<Arc<str>>,
+    /// Of its definition, as a model gets it.
+    pub bytes: usize,
     pub(crate) digest: String,
     /// Stands for all that a person said yes to besides the arguments: the program, the definition and the effect.
     pub(crate) seal: String,
@@ -87,7 +89,15 @@ impl Tool {
     ) -> Self {
         let digest = sha256(format!("{} {}", declaration.description, declaration.input));
         let seal = sha256(format!("{} {}", declaration.name, declaration.effect));
-        Self { declaration, guidance: None, digest, seal, form: Form::BuiltIn(check), handler }
+        Self {
+            bytes: declaration.bytes(),
+            declaration,
+            guidance: None,
+            digest,
+            seal,
+            form: Form::BuiltIn(check),
+            handler,
+        }
     }
 
     fn granted(
@@ -104,7 +114,15 @@ impl Tool {
             input: terms.without_bound(&schema),
             output: None,
         };
-        Self { declaration, guidance, digest, seal, form: Form::Granted(Box::new(Checks::new(schema, terms))), handler }
+        Self {
+            bytes: declaration.bytes(),
+            declaration,
+            guidance,
+            digest,
+            seal,
+            form: Form::Granted(Box::new(Checks::new(schema, terms))),
+            handler,
+        }
     }
 
     pub fn is_built_in(&self) -> bool {

@@ -19,6 +19,8 @@ pub struct Agent {
     pub instructions: String,
     /// Null for the instance's default.
     pub model: Option<String>,
+    /// Null for the instance's fallback, if it has one.
+    pub fallback: Option<String>,
     pub approval: Level,
     pub tools: Vec<ToolPattern>,
     pub max_steps: u32,
@@ -33,6 +35,7 @@ impl Agent {
             name,
             instructions: String::new(),
             model: None,
+            fallback: None,
             approval: Level::default(),
             tools: Vec::new(),
             max_steps: 50,

@@ -28,6 +28,8 @@ struct Profile {
     instructions: Option<String>,
     /// As `provider/model`. Blank for the instance's default.
     model: Option<String>,
+    /// The model that a run goes on with when its own fails. Blank for the instance's.
+    fallback: Option<String>,
     /// `ask` asks before every call, `auto` (the default) before writes, `full` only at the stop line.
     approval: Option<Level>,
     /// Each `*`, `group` or `group/verb`. A new agent has none.
@@ -50,14 +52,16 @@ impl Profile {
             }
             value => Ok(value.unwrap_or(before)),
         };
-        let model = self.model.map(|model| Some(model.trim().to_owned()).filter(|model| !model.is_empty()));
-        if let Some(Some(model)) = &model {
-            runtime.models.check(model)?;
-        }
+        let model = |given: Option<String>, before: &Option<String>| match given.as_deref().map(str::trim) {
+            None => Ok(before.clone()),
+            Some("") => Ok(None),
+            Some(model) => runtime.models.check(model).map(|()| Some(model.to_owned())),
+        };
         let agent = Agent {
             name: self.name,
             instructions: self.instructions.unwrap_or_else(|| before.instructions.clone()),
-            model: model.unwrap_or_else(|| before.model.clone()),
+            model: model(self.model, &before.model)?,
+            fallback: model(self.fallback, &before.fallback)?,
             approval: self.approval.unwrap_or(before.approval),
             tools: self.tools.unwrap_or_else(|| before.tools.clone()),
             max_steps: within("max_steps", self.max_steps, 1, 1000, before.max_steps)?,
@@ -119,7 +123,8 @@ impl Operation<Runtime> for Update {
             accounts::lock(tx, account)?;
             let before = get(tx, account, &self.0.name)?;
             let agent = self.0.applied_to(&before, &runtime, by_person)?;
-            let steered = (&agent.instructions, &agent.model) != (&before.instructions, &before.model);
+            let steered = (&agent.instructions, &agent.model, &agent.fallback)
+                != (&before.instructions, &before.model, &before.fallback);
             let unasked = before.approval == Level::Full || remembered::any_for(tx, account, &agent.name)?;
             if steered && unasked && !before.tools.is_empty() && !by_person {
                 return Err(Error::forbidden(

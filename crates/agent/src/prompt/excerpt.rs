@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use murre_base::text::head;
 use serde_json::Value;
 
-use crate::model::Image;
+use crate::model::{Image, ToolResult};
 use crate::runs::fold::CallResult;
+use crate::runs::results::{Attachment, ResultId};
 
 /// Of one result.
 const KEPT_CHARS: usize = 24_000;
@@ -18,38 +19,46 @@ const IMAGES: [(&str, &str); 4] =
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Excerpt {
+    id: ResultId,
     beginning: String,
     /// Of the whole text.
     chars: usize,
-    pub failed: bool,
-    pub images: Vec<Image>,
+    failed: bool,
+    images: Vec<Image>,
+    pub attachments: Vec<Attachment>,
 }
 
 impl Excerpt {
-    pub fn of(result: &CallResult) -> Self {
-        let (text, failed) = match result {
-            CallResult::Tool(result) if result["isError"] == true => (format!("Error: {}", tool_text(result)), true),
-            CallResult::Tool(result) => (tool_text(result), false),
-            CallResult::Data(data) => (data.to_string(), false),
-            CallResult::Failed(error) => (format!("Error: {error}"), true),
-            CallResult::Happened => {
-                ("The call took effect, as the person confirmed. Its result was lost.".into(), false)
-            }
-        };
-        let images = result.parts().filter_map(image).collect();
-        Self { beginning: head(&text, KEPT_CHARS).into(), chars: text.chars().count(), failed, images }
+    pub fn of(id: ResultId, result: &CallResult) -> Self {
+        let (text, images) = (whole_text(result), result.parts().filter_map(image).collect());
+        let (beginning, attachments) = (head(&text, KEPT_CHARS).into(), Attachment::all_of(id, result));
+        Self { id, beginning, chars: text.chars().count(), failed: result.failed(), images, attachments }
     }
 
     pub fn kept(&self) -> usize {
         self.chars.min(KEPT_CHARS)
     }
 
-    pub fn show(&self, most: usize) -> String {
-        let shown = most.min(self.kept());
-        if shown == self.chars {
-            return self.beginning.clone();
+    pub fn show(&self, call: String, most: usize) -> ToolResult {
+        let (Self { id, chars, .. }, shown) = (self, most.min(self.kept()));
+        let mut text = head(&self.beginning, shown).to_owned();
+        if shown < *chars {
+            text += &format!(
+                "\n[Cut: these are the first {shown} of {chars} characters. \
+                 To read on, call murre_read_result with {{\"result\": \"{id}\", \"offset\": {shown}}}.]"
+            );
         }
-        format!("{}\n[Cut: these are the first {shown} of {} characters.]", head(&self.beginning, shown), self.chars)
+        ToolResult { call, text, failed: self.failed, is_cut: shown < *chars, images: self.images.clone() }
+    }
+}
+
+pub fn whole_text(result: &CallResult) -> String {
+    match result {
+        CallResult::Tool(tool) if result.failed() => format!("Error: {}", tool_text(tool)),
+        CallResult::Tool(tool) => tool_text(tool),
+        CallResult::Data(data) => data.to_string(),
+        CallResult::Failed(error) => format!("Error: {error}"),
+        CallResult::Happened => "The call took effect, as the person confirmed. Its result was lost.".into(),
     }
 }
 
@@ -61,19 +70,41 @@ fn image(part: &Value) -> Option<Image> {
 }
 
 fn tool_text(result: &Value) -> String {
-    let mut parts: Vec<String> = result["content"].as_array().into_iter().flatten().map(part_text).collect();
-    if parts.is_empty() {
-        parts.push(result.get("structuredContent").map_or("[The tool returned nothing.]".into(), Value::to_string));
-    }
-    parts.join("\n")
+    let mut parts: Vec<String> = match &result["content"] {
+        Value::Array(parts) => parts.iter().map(part_text).collect(),
+        Value::Null => Vec::new(),
+        other => vec![part_text(other)],
+    };
+    // Most servers say the same in both ways.
+    let structured = result.get("structuredContent").filter(|data| !data.is_null());
+    parts.extend(structured.filter(|data| parts.is_empty() || !is_mirrored(data, &parts)).map(Value::to_string));
+    if parts.is_empty() { "[The tool returned nothing.]".into() } else { parts.join("\n") }
+}
+
+/// Whether the text has the data as JSON, or as the one value that it wraps, or the data is the content itself.
+fn is_mirrored(data: &Value, parts: &[String]) -> bool {
+    let wrapped = data.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    let says = |value: &Value, text: &String| {
+        value == text || serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value)
+    };
+    let is_in = |value: &Value| match value {
+        _ if parts.iter().any(|text| says(value, text)) => true,
+        Value::Array(items) if items.len() == parts.len() => {
+            items.iter().zip(parts).all(|(item, text)| says(item, text) || part_text(item) == *text)
+        }
+        _ => false,
+    };
+    [data].into_iter().chain(wrapped).any(is_in)
 }
 
 fn part_text(part: &Value) -> String {
-    if let Some(text) = part["text"].as_str().or(part["resource"]["text"].as_str()) {
-        return text.into();
+    let content = if part["resource"].is_object() { &part["resource"] } else { part };
+    let facts = [&part["type"], &content["mimeType"], &content["name"], &content["uri"], &content["description"]];
+    let facts = facts.into_iter().filter_map(Value::as_str).map(|fact| head(fact, 300)).collect::<Vec<_>>().join(", ");
+    match (content["text"].as_str().or(part.as_str()), Attachment::base64_in(part)) {
+        (Some(text), _) => text.into(),
+        (None, Some(base64)) => format!("[Attached for the person: {facts}, {} bytes]", base64.len() / 4 * 3),
+        (None, None) if part["type"] == "resource_link" => format!("[{facts}]"),
+        (None, None) => format!("[Content of a kind that cannot be shown: {facts}]"),
     }
-    let facts =
-        [&part["type"], &part["mimeType"], &part["uri"], &part["resource"]["mimeType"], &part["resource"]["uri"]];
-    let facts: Vec<_> = facts.into_iter().filter_map(Value::as_str).map(|fact| head(fact, 300)).collect();
-    format!("[Content that is not shown: {}]", facts.join(", "))
 }

@@ -2,12 +2,14 @@
 
 mod excerpt;
 mod history;
+pub mod tools;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use murre_gate::Tool;
+use murre_gate::{Tool, ToolPattern};
 
-pub use excerpt::Excerpt;
+pub use excerpt::{Excerpt, whole_text};
 pub use history::{history, transcript};
 
 use crate::model::{Prompt, Said, ToolResult, Turn};
@@ -18,24 +20,28 @@ const RESULTS_CHARS: usize = 96_000;
 /// Results shrink this much at a time, so that the prompt's beginning stays the same for several steps.
 const SHRINK_BLOCK: usize = RESULTS_CHARS / 3;
 const SHRUNK_CHARS: usize = 300;
+/// The newest images that a model gets, and their bytes of base64. Gemini refuses a request of over 20 MB.
+const IMAGES: (usize, usize) = (8, 15_000_000);
 
 /// All that goes into a prompt besides the run itself.
 pub struct Setting {
     pub instructions: String,
     pub history: Arc<Vec<Turn>>,
+    /// All that the agent may use, and the patterns that permit them.
     pub tools: Vec<Arc<Tool>>,
+    pub patterns: Vec<ToolPattern>,
 }
 
 impl Setting {
     pub fn prompt(&self, state: &State) -> Prompt {
-        let turns = self.history.iter().cloned().chain(turns(state)).collect();
-        let mut instructions = self.instructions.clone();
-        for group in self.tools.chunk_by(|one, other| one.group() == other.group()) {
-            if let Some(guidance) = &group[0].guidance {
-                instructions += &format!("\n\nThe server {:?} says of its tools:\n{guidance}", group[0].group());
-            }
-        }
-        Prompt { instructions: instructions.trim_start().into(), turns, tools: self.tools.clone() }
+        let turns: Vec<_> = self.history.iter().cloned().chain(turns(state)).collect();
+        let tools::Shown { tools, rest } = tools::shown(&self.tools, &self.patterns, &turns);
+        let mut groups = HashSet::new();
+        let guidance = tools.iter().filter(|tool| groups.insert(tool.group())).filter_map(|tool| {
+            Some(format!("The server {:?} says of its tools:\n{}", tool.group(), tool.guidance.as_ref()?))
+        });
+        let parts: Vec<_> = [self.instructions.clone()].into_iter().chain(rest).chain(guidance).collect();
+        Prompt { instructions: parts.join("\n\n").trim_start().into(), turns, tools }
     }
 
     pub fn replies(&self) -> impl Iterator<Item = &Said> {
@@ -48,11 +54,21 @@ pub fn turns(state: &State) -> Vec<Turn> {
     let total: usize =
         results.map(|call| if let Progress::Returned(excerpt) = call { excerpt.kept() } else { 0 }).sum();
     let mut to_save = total.saturating_sub(RESULTS_CHARS).next_multiple_of(SHRINK_BLOCK);
-    turns_showing(state, |excerpt| {
+    let mut turns = turns_showing(state, |excerpt| {
         let most = if to_save > 0 { SHRUNK_CHARS } else { usize::MAX };
         to_save = to_save.saturating_sub(excerpt.kept().saturating_sub(most));
         most
-    })
+    });
+    let (mut images, mut bytes) = (0, 0);
+    for turn in turns.iter_mut().rev() {
+        if let Turn::Result(result) = turn {
+            result.images.retain(|image| {
+                (images, bytes) = (images + 1, bytes + image.base64.len());
+                images <= IMAGES.0 && bytes <= IMAGES.1
+            });
+        }
+    }
+    turns
 }
 
 /// `most` says how many characters to show of each result, oldest first. A call that has none is given a stand-in.
@@ -61,15 +77,19 @@ fn turns_showing(state: &State, mut most: impl FnMut(&Excerpt) -> usize) -> Vec<
     for step in &state.steps {
         turns.push(Turn::Assistant(step.said.clone()));
         for (call, progress) in step.said.calls.iter().zip(&step.calls) {
-            let (text, failed) = match progress {
-                Progress::Returned(excerpt) => (excerpt.show(most(excerpt)), excerpt.failed),
-                Progress::Fresh => ("Error: the run ended before this call was made.".into(), true),
-                _ => {
-                    ("Error: the run ended without this call's result; it may or may not have been made.".into(), true)
-                }
+            let call = call.id.clone();
+            let missing = |text: &str| ToolResult {
+                call: call.clone(),
+                text: text.into(),
+                failed: true,
+                is_cut: false,
+                images: Vec::new(),
             };
-            let images = if let Progress::Returned(excerpt) = progress { excerpt.images.clone() } else { Vec::new() };
-            turns.push(Turn::Result(ToolResult { call: call.id.clone(), text, failed, images }));
+            turns.push(Turn::Result(match progress {
+                Progress::Returned(excerpt) => excerpt.show(call, most(excerpt)),
+                Progress::Fresh => missing("Error: the run ended before this call was made."),
+                _ => missing("Error: the run ended without this call's result; it may or may not have been made."),
+            }));
         }
     }
     turns

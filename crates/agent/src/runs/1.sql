@@ -15,6 +15,7 @@ CREATE TABLE runs (
     approval TEXT,
     text TEXT NOT NULL DEFAULT '',
     error TEXT,
+    attachments TEXT NOT NULL DEFAULT '[]',
     input_tokens BIGINT NOT NULL DEFAULT 0,
     output_tokens BIGINT NOT NULL DEFAULT 0,
     cost BIGINT NOT NULL DEFAULT 0,

@@ -80,7 +80,18 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
     gate.jobs.queue(tx, account, Job { kind: THREAD_JOB.into(), subject: thread.to_string() })?;
 
     let (text, usage, created) = (String::new(), Usage::default(), tx.now());
-    let run = Run { run, thread, agent: agent.name, status, text, error: None, approval: None, usage, created };
+    let run = Run {
+        run,
+        thread,
+        agent: agent.name,
+        status,
+        text,
+        error: None,
+        approval: None,
+        attachments: Vec::new(),
+        usage,
+        created,
+    };
     let mut journal = Journal::empty(account.clone(), run, place);
     journal.append(tx, Event::Accepted { prompt })?;
     journal.save(runtime, tx, status)?;

@@ -176,9 +176,10 @@ impl Advance<'_> {
         let mut ms = happened.took.as_millis() as u64;
         let calls = match &happened.what {
             What::Called(calls) => calls,
-            What::Thought(Thought { model, said, .. }) => {
+            What::Thought(Thought { model, said, falls_back, .. }) => {
                 return match said.clone() {
                     Some(Ok(said)) => journal.append(tx, Event::Replied { model: model.clone(), said, usage, ms }),
+                    Some(Err(cause)) if *falls_back => journal.append(tx, Event::FellBack { cause, usage, ms }),
                     Some(Err(error)) => {
                         journal.end_having_used(self.runtime, self.gate, tx, Ending::Failed(error), usage)
                     }
@@ -300,7 +301,7 @@ impl Advance<'_> {
 
     /// Checks the run's limits and budgets before a model call. The inner error ends the run.
     fn prepare(&self, tx: &mut Tx, current: &mut Current, acting: &Acting, agent: &Agent) -> Result<Result<Action>> {
-        let Current { journal: Journal { state, place, .. }, history, has_connected } = current;
+        let Current { journal: Journal { state, .. }, history, has_connected } = current;
         let time_left =
             Duration::from_secs(agent.max_seconds.into()).saturating_sub(Duration::from_millis(state.worked_ms));
         if state.steps.len() >= agent.max_steps as usize {
@@ -317,21 +318,26 @@ impl Advance<'_> {
             Ok(model) => model,
             Err(error) => return Ok(Err(error)),
         };
+        let (model, has_fallback) = match self.runtime.models.fallback(agent.fallback.as_deref()) {
+            Some(fallback) if state.fell_back => (fallback, false),
+            fallback => (model.clone(), fallback.is_some_and(|fallback| fallback.name() != model.name())),
+        };
         let history = match history {
             Some(history) => history,
-            None => history.insert(Arc::new(prompt::history(tx, &acting.thread, *place, agent)?)),
+            None => history.insert(Arc::new(prompt::history(tx, &acting.thread, state.place, agent)?)),
         };
         let setting = Setting {
             instructions: agent.instructions.clone(),
             history: history.clone(),
             tools: self.gate.offered(tx, acting)?,
+            patterns: agent.tools.clone(),
         };
         let most = || Tokens {
             input: setting.prompt(state).bytes().try_into().unwrap_or(u32::MAX),
             output: model.most_output(),
         };
         Ok(match self.gate.allow_model_call(tx, acting, model.name(), state.usage, most)? {
-            Allowance::Granted => Ok(Action::Think(Request { model, setting, time_left })),
+            Allowance::Granted => Ok(Action::Think(Request { model, has_fallback, setting, time_left })),
             Allowance::Later(settled) => Ok(Action::Wait(settled)),
             Allowance::Refused(error) => Err(error),
         })

@@ -8,6 +8,7 @@ use murre_gate::budgets::Usage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::results::{Attachment, ResultId};
 use crate::model::Said;
 use crate::prompt::Excerpt;
 
@@ -17,6 +18,8 @@ use crate::prompt::Excerpt;
 pub enum Event {
     Accepted { prompt: String },
     Replied { model: String, said: Said, usage: Usage, ms: u64 },
+    // The model failed, and the rest of the run is its fallback's.
+    FellBack { cause: Error, usage: Usage, ms: u64 },
     Intended { call: usize, intent: Intent },
     Asked { call: usize, approval: ApprovalId, ms: u64 },
     Returned { call: usize, result: CallResult, ms: u64 },
@@ -56,7 +59,10 @@ pub enum Ending {
 pub struct State {
     /// How many events it is the fold of.
     pub seq: u32,
+    /// The run's turn in its thread, from 1.
+    pub place: u32,
     pub prompt: String,
+    pub fell_back: bool,
     pub steps: Vec<Step>,
     pub usage: Usage,
     pub worked_ms: u64,
@@ -89,6 +95,10 @@ pub enum Next {
 }
 
 impl CallResult {
+    pub fn failed(&self) -> bool {
+        matches!(self, CallResult::Failed(_)) || matches!(self, CallResult::Tool(result) if result["isError"] == true)
+    }
+
     /// The content of a server's result.
     pub fn parts(&self) -> impl Iterator<Item = &Value> {
         let content = if let CallResult::Tool(result) = self { result["content"].as_array() } else { None };
@@ -108,9 +118,17 @@ impl State {
                 self.usage += usage;
                 self.worked_ms += ms;
             }
+            Event::FellBack { usage, ms, .. } => {
+                self.fell_back = true;
+                self.usage += usage;
+                self.worked_ms += ms;
+            }
             Event::Intended { call, intent } => self.set(call, Progress::Intended(intent), 0),
             Event::Asked { call, approval, ms } => self.set(call, Progress::Asked(approval), ms),
-            Event::Returned { call, result, ms } => self.set(call, Progress::Returned(Excerpt::of(&result)), ms),
+            Event::Returned { call, result, ms } => {
+                let id = ResultId { place: self.place, seq: self.seq };
+                self.set(call, Progress::Returned(Excerpt::of(id, &result)), ms);
+            }
             Event::Ended { ending, usage } => {
                 self.usage += usage;
                 self.ending = Some(ending);
@@ -137,6 +155,13 @@ impl State {
     /// The question that is open, if any. There is never more than one.
     pub fn approval(&self) -> Option<&ApprovalId> {
         self.open_calls().find_map(|(_, progress)| if let Progress::Asked(id) = progress { Some(id) } else { None })
+    }
+
+    pub fn attachments(&self) -> Vec<Attachment> {
+        let calls = self.steps.iter().flat_map(|step| &step.calls);
+        calls
+            .flat_map(|call| if let Progress::Returned(it) = call { it.attachments.clone() } else { Vec::new() })
+            .collect()
     }
 
     pub fn answer(&self) -> &str {

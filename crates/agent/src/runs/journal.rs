@@ -19,7 +19,6 @@ const VERSION: u32 = 1;
 pub struct Journal {
     pub account: AccountId,
     pub run: Run,
-    pub place: u32,
     pub state: State,
     /// The row's `seq` and `status`, as last written.
     saved: (u32, Status),
@@ -28,7 +27,7 @@ pub struct Journal {
 impl Journal {
     /// For a run whose row was just made.
     pub fn empty(account: AccountId, run: Run, place: u32) -> Self {
-        Self { account, saved: (0, run.status), run, place, state: State::default() }
+        Self { account, saved: (0, run.status), run, state: State { place, ..State::default() } }
     }
 
     pub fn load(conn: &mut Conn, id: &RunId) -> Result<Self> {
@@ -60,6 +59,7 @@ impl Journal {
         let Self { run, state, .. } = self;
         (run.status, run.usage, run.text) = (status, state.usage, state.answer().into());
         run.approval = state.approval().filter(|_| !status.is_over()).cloned();
+        run.attachments = state.attachments();
         run.error = if let Some(Ending::Failed(error)) = &state.ending { Some(error.clone()) } else { None };
         let transcript = if status.is_over() {
             Some(Json(prompt::transcript(state, &agents::get(tx, &self.account, &run.agent)?)))
@@ -69,7 +69,7 @@ impl Journal {
         let (Usage { input_tokens, output_tokens, cost }, error) = (run.usage, run.error.as_ref().map(Json));
         let changed = tx.execute(
             "UPDATE runs SET seq = $3, status = $4, approval = $5, text = $6, error = $7, input_tokens = $8,
-                 output_tokens = $9, cost = $10, transcript = $11 WHERE id = $1 AND seq = $2",
+                 output_tokens = $9, cost = $10, transcript = $11, attachments = $12 WHERE id = $1 AND seq = $2",
             &[
                 &run.run,
                 &self.saved.0,
@@ -82,6 +82,7 @@ impl Journal {
                 &output_tokens,
                 &cost,
                 &transcript,
+                &Json(&run.attachments),
             ],
         )?;
         if changed == 0 {

@@ -10,10 +10,11 @@ mod driver;
 pub mod fold;
 mod journal;
 mod operations;
+pub mod results;
 mod think;
 mod watch;
 
-use murre_base::db::{Conn, FromRow, Row, Tx};
+use murre_base::db::{Conn, FromRow, Json, Row, Tx};
 use murre_base::{AccountId, Error, Result, RunId, ThreadId, Time};
 use murre_gate::approvals::{self, ApprovalId};
 use murre_gate::budgets::Usage;
@@ -43,18 +44,21 @@ pub struct Run {
     /// What it is waiting for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<ApprovalId>,
+    /// The images, sounds and files that its tools returned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<results::Attachment>,
     pub usage: Usage,
     pub created: Time,
 }
 
-const COLUMNS: &str =
-    "runs.id, thread, runs.agent, status, text, error, approval, input_tokens, output_tokens, cost, runs.created";
+const COLUMNS: &str = "runs.id, thread, runs.agent, status, text, error, approval, \
+    input_tokens, output_tokens, cost, runs.created, attachments";
 
 impl FromRow for Run {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (run, thread, agent, status, text) = FromRow::from_row(row)?;
         let (error, (approval, usage, created)) = (row.json()?, FromRow::from_row(row)?);
-        Ok(Self { run, thread, agent, status, text, error, approval, usage, created })
+        Ok(Self { run, thread, agent, status, text, error, approval, attachments: row.json()?, usage, created })
     }
 }
 
@@ -101,6 +105,10 @@ fn get(conn: &mut Conn, viewer: &Viewer, id: &RunId) -> Result<Run> {
     );
     let run: Run = conn.get(&sql, &[&viewer.account, &viewer.token, id])?.ok_or_else(|| Error::missing("run", id))?;
     run.up_to_date(conn, &viewer.account)
+}
+
+pub fn attachments(conn: &mut Conn, run: &RunId) -> Result<Vec<results::Attachment>> {
+    conn.one("SELECT attachments FROM runs WHERE id = $1", &[run]).map(|Json(all)| all)
 }
 
 const UNFINISHED: &str = "FROM runs WHERE account = $1 AND transcript IS NULL";

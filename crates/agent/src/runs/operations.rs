@@ -13,14 +13,23 @@ use super::accept::{Message, Sender, accept};
 use super::fold::Ending;
 use super::journal::Journal;
 use super::watch::Watch;
-use super::{Live, Run, Status, get};
+use super::{Live, Run, Status, get, results};
 use crate::threads::Viewer;
-use crate::{Runtime, THREAD_JOB};
+use crate::{Runtime, THREAD_JOB, prompt};
 
 const PROMPT_CHARS: usize = 100_000;
 
 pub fn operations() -> Operations<Runtime> {
-    Operations::default().with::<Ask>().with::<Get>().with::<Wait>().with::<Cancel>()
+    Operations::default()
+        .with::<Ask>()
+        .with::<Get>()
+        .with::<Wait>()
+        .with::<Cancel>()
+        .with::<results::List>()
+        .with::<results::Get>()
+        .with::<results::Fetch>()
+        .with::<results::ReadOn>()
+        .with::<prompt::tools::Find>()
 }
 
 /// Sends a message to an agent, and waits until its run is over or needs a person.

@@ -16,6 +16,8 @@ use crate::prompt::Setting;
 use crate::{Model, Runtime};
 
 const TRIES: u32 = 5;
+/// When another model can take over, waiting long for this one gains nothing.
+const TRIES_BEFORE_FALLBACK: u32 = 2;
 /// Each try that ends in silence takes minutes.
 const SILENT_TRIES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(400);
@@ -25,6 +27,7 @@ const BYTES_IN_A_TOKEN: usize = 4;
 
 pub struct Request {
     pub model: Arc<dyn Model>,
+    pub has_fallback: bool,
     pub setting: Setting,
     pub time_left: Duration,
 }
@@ -35,19 +38,20 @@ pub struct Thought {
     pub tokens: Tokens,
     /// None if the call was given up for now.
     pub said: Option<Result<Said>>,
+    /// It failed, and the fallback model is to take over.
+    pub falls_back: bool,
 }
 
 impl Thought {
     pub fn of(request: &Request) -> Self {
-        Self { model: request.model.name().into(), tokens: Tokens::default(), said: None }
+        Self { model: request.model.name().into(), tokens: Tokens::default(), said: None, falls_back: false }
     }
 }
 
 impl Request {
     pub async fn think(&self, runtime: &Runtime, journal: &Journal, thought: &mut Thought) {
         let prompt = self.setting.prompt(&journal.state);
-        let trying =
-            tokio::time::timeout(self.time_left, self.keep_trying(runtime, journal, &prompt, &mut thought.tokens));
+        let trying = tokio::time::timeout(self.time_left, self.keep_trying(runtime, journal, &prompt, thought));
         let said = trying.await.unwrap_or_else(|_| Some(Err(out_of_time())));
         thought.said = said.map(|said| said.map(|said| with_unique_ids(said, &self.setting, &journal.state)));
     }
@@ -57,18 +61,28 @@ impl Request {
         runtime: &Runtime,
         journal: &Journal,
         prompt: &Prompt,
-        tokens: &mut Tokens,
+        thought: &mut Thought,
     ) -> Option<Result<Said>> {
         let mut tries = 0;
         loop {
             tries += 1;
-            let error = match self.try_once(runtime, journal, prompt, tokens).await {
+            let error = match self.try_once(runtime, journal, prompt, &mut thought.tokens).await {
                 Ok(said) => return Some(Ok(said)),
                 Err(error) => error,
             };
-            let most = if error.kind == Kind::OutcomeUnknown { SILENT_TRIES } else { TRIES };
-            let Some(asked) = error.retry_after.filter(|seconds| *seconds <= LONGEST_PAUSE_SECONDS && tries < most)
-            else {
+            let (most, longest_pause) = match (error.kind == Kind::OutcomeUnknown, self.has_fallback) {
+                (true, true) => (1, 0),
+                (false, true) => (TRIES_BEFORE_FALLBACK, 2),
+                (true, false) => (SILENT_TRIES, LONGEST_PAUSE_SECONDS),
+                (false, false) => (TRIES, LONGEST_PAUSE_SECONDS),
+            };
+            let Some(asked) = error.retry_after.filter(|seconds| *seconds <= longest_pause && tries < most) else {
+                // What one provider withholds is not taken to another.
+                thought.falls_back = self.has_fallback && error.kind != Kind::Forbidden;
+                if thought.falls_back {
+                    tracing::warn!("run {} goes on with its fallback model: {error}", journal.run.run);
+                    runtime.watchers.tell(&journal.run.run, || Live::Retry { cause: error.message.clone() });
+                }
                 let message =
                     if tries > 1 { format!("{} (tried {tries} times)", error.message) } else { error.message };
                 return Some(Err(Error {

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{COLUMNS, Role, Thread, Viewer, WORDS};
+use crate::runs::results::Attachment;
 use crate::{Run, Runtime, runs};
 
 pub fn operations() -> Operations<Runtime> {
@@ -89,6 +90,9 @@ struct Message {
     /// For a `full` token: the audit records of the calls that led to this.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     calls: Vec<Record>,
+    /// The images, sounds and files that those calls returned.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<Attachment>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -116,7 +120,8 @@ impl Operation<Runtime> for Read {
             let mut messages = Vec::new();
             for (id, role, text, run, time) in rows.into_iter().rev() {
                 let calls = if with_calls && role != Role::User { audit::of_run(conn, account, &run)? } else { Vec::new() };
-                messages.push(Message { id, role, text, run, time, calls });
+                let attachments = if role == Role::User { Vec::new() } else { runs::attachments(conn, &run)? };
+                messages.push(Message { id, role, text, run, time, calls, attachments });
             }
             Ok(Messages { thread, messages, runs: runs::unfinished_in(conn, account, &self.id)?, next })
         })

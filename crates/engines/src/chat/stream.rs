@@ -8,9 +8,9 @@ use murre_gate::budgets::Tokens;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Chat;
 use super::calls::{CallDelta, Calls};
 use crate::endpoint::{CALLS, said_in};
+use crate::model::{Hosted, Reader};
 
 #[derive(Deserialize)]
 struct Chunk {
@@ -43,8 +43,8 @@ struct Usage {
     completion_tokens: Option<u32>,
 }
 
-pub struct Reader<'a> {
-    chat: &'a Chat,
+pub struct Chunks<'a> {
+    chat: &'a Hosted,
     text: String,
     calls: Calls<'a>,
     reasoning_content: Option<String>,
@@ -53,35 +53,11 @@ pub struct Reader<'a> {
     finish_reason: Option<String>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(chat: &'a Chat, prompt: &'a Prompt) -> Self {
+impl<'a> Chunks<'a> {
+    pub fn new(chat: &'a Hosted, prompt: &'a Prompt) -> Self {
         let (text, reasoning_content, reasoning_details, tokens, finish_reason) = Default::default();
         let calls = Calls::new(prompt.tools.iter().map(|tool| tool.alias.as_str()).collect());
         Self { chat, text, calls, reasoning_content, reasoning_details, tokens, finish_reason }
-    }
-
-    pub fn take(&mut self, data: &str, heard: Heard) -> Result<ControlFlow<()>> {
-        let endpoint = &self.chat.endpoint;
-        let chunk: Chunk = match data.trim() {
-            "" => return Ok(ControlFlow::Continue(())),
-            "[DONE]" => return Ok(ControlFlow::Break(())),
-            data => serde_json::from_str(data)
-                .map_err(|error| endpoint.broke_off(&format!("a chunk cannot be read: {error}")))?,
-        };
-        if let Some(error) = chunk.error {
-            return Err(endpoint.broke_off(&said_in(&error)));
-        }
-        if let Some(Usage { prompt_tokens: Some(input @ 1..), completion_tokens }) = chunk.usage {
-            self.tokens = Some(Tokens { input, output: completion_tokens.unwrap_or(0) });
-        }
-        if let Some(Choice { delta, message, finish_reason }) = chunk.choices.into_iter().flatten().next() {
-            self.add(delta.or(message).unwrap_or_default(), heard);
-            self.finish_reason = finish_reason.filter(|reason| !reason.is_empty()).or(self.finish_reason.take());
-        }
-        if self.calls.len() > CALLS {
-            return Err(endpoint.garbled(&format!("it has more than {CALLS} tool calls")));
-        }
-        Ok(ControlFlow::Continue(()))
     }
 
     fn add(&mut self, delta: Delta, heard: Heard) {
@@ -99,8 +75,32 @@ impl<'a> Reader<'a> {
         self.reasoning_details.extend(delta.reasoning_details.into_iter().flatten());
         delta.tool_calls.into_iter().flatten().for_each(|delta| self.calls.add(delta));
     }
+}
 
-    pub fn finish(self) -> Result<Reply> {
+impl Reader for Chunks<'_> {
+    fn take(&mut self, data: &str, heard: Heard) -> Result<ControlFlow<()>> {
+        let endpoint = &self.chat.endpoint;
+        if data.trim() == "[DONE]" {
+            return Ok(ControlFlow::Break(()));
+        }
+        let Some(chunk) = endpoint.parse::<Chunk>(data)? else { return Ok(ControlFlow::Continue(())) };
+        if let Some(error) = chunk.error {
+            return Err(endpoint.broke_off(&said_in(&error)));
+        }
+        if let Some(Usage { prompt_tokens: Some(input @ 1..), completion_tokens }) = chunk.usage {
+            self.tokens = Some(Tokens { input, output: completion_tokens.unwrap_or(0) });
+        }
+        if let Some(Choice { delta, message, finish_reason }) = chunk.choices.into_iter().flatten().next() {
+            self.add(delta.or(message).unwrap_or_default(), heard);
+            self.finish_reason = finish_reason.filter(|reason| !reason.is_empty()).or(self.finish_reason.take());
+        }
+        if self.calls.len() > CALLS {
+            return Err(endpoint.too_many_calls());
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Reply> {
         let (endpoint, (calls, extras)) = (&self.chat.endpoint, self.calls.finish());
         let mut message = Map::new();
         message.extend(self.reasoning_content.map(|text| ("reasoning_content".into(), text.into())));

@@ -1,0 +1,173 @@
+//! Which tools the model is shown. Of many, it gets the everyday ones and `murre/find_tools` for the rest.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use murre_base::Result;
+use murre_base::search::words;
+use murre_base::text::{head, shorten};
+use murre_gate::{Area, Context, Effect, Operation, Spec, Tool, ToolPattern};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Runtime;
+use crate::model::Turn;
+
+const FIND: &str = "murre_find_tools";
+const READ_ON: &str = "murre_read_result";
+
+/// Up to this many tools, and bytes of definitions, all are shown.
+const MANY: (usize, usize) = (64, 48 << 10);
+const EVERYDAY: (usize, usize) = (40, 6 << 10);
+/// Of those that were found or called, the newest stay. With the everyday ones, it is under OpenAI's 128.
+const LOADED: usize = 64;
+const FOUND: usize = 8;
+
+pub struct Shown {
+    pub tools: Vec<Arc<Tool>>,
+    /// What to tell the model of those that it is not shown.
+    pub rest: Option<String>,
+}
+
+/// `all` is what the agent may use, and `patterns` how the person named those.
+pub fn shown(all: &[Arc<Tool>], patterns: &[ToolPattern], turns: &[Turn]) -> Shown {
+    let (helpers, usable): (Vec<_>, Vec<_>) = all.iter().partition(|tool| tool.area == Area::Prompt);
+    let helper = |alias: &str| helpers.iter().copied().find(|tool| tool.alias == alias);
+    let (mut tools, mut rest) = (usable.clone(), None);
+    if usable.len() > MANY.0 || usable.iter().map(|tool| tool.bytes).sum::<usize>() > MANY.1 {
+        tools = everyday(&usable, patterns);
+        let others: HashMap<_, _> = (usable.iter().copied())
+            .filter(|tool| tools.iter().all(|shown| shown.alias != tool.alias))
+            .map(|tool| (tool.alias.as_str(), tool))
+            .collect();
+        rest = Some(overview(others.values().copied()));
+        tools.extend(helper(FIND));
+        tools.extend(loaded(turns, &others));
+    }
+    if turns.iter().any(|turn| matches!(turn, Turn::Result(result) if result.is_cut)) {
+        tools.extend(helper(READ_ON));
+    }
+    Shown { tools: tools.into_iter().cloned().collect(), rest }
+}
+
+/// Tools that the person named one by one, then whole groups from the smallest up.
+fn everyday<'a>(usable: &[&'a Arc<Tool>], patterns: &[ToolPattern]) -> Vec<&'a Arc<Tool>> {
+    let (named, others): (Vec<_>, Vec<_>) =
+        usable.iter().copied().partition(|tool| patterns.iter().any(|pattern| pattern.names(tool)));
+    let bytes = |tools: &[&Arc<Tool>]| {
+        tools.iter().map(|tool| tool.bytes).sum::<usize>() + tools[0].guidance.as_ref().map_or(0, |text| text.len())
+    };
+    let mut groups: Vec<_> = others.chunk_by(|one, other| one.group() == other.group()).collect();
+    groups.sort_by_key(|group| (!group[0].is_built_in(), bytes(group)));
+    let (mut picked, mut used) = (Vec::new(), 0);
+    for tools in named.chunks(1).chain(groups) {
+        if picked.len() + tools.len() <= EVERYDAY.0 && used + bytes(tools) <= EVERYDAY.1 {
+            picked.extend(tools);
+            used += bytes(tools);
+        }
+    }
+    picked
+}
+
+/// In the order of their loading, so that the list only grows at its end.
+fn loaded<'a>(turns: &[Turn], others: &HashMap<&str, &'a Arc<Tool>>) -> Vec<&'a Arc<Tool>> {
+    let (mut searches, mut used) = (HashSet::new(), Vec::new());
+    for turn in turns {
+        match turn {
+            Turn::Assistant(said) => {
+                searches.extend(said.calls.iter().filter(|call| call.name == FIND).map(|call| &call.id));
+                used.extend(said.calls.iter().filter_map(|call| others.get(call.name.as_str()).copied()));
+            }
+            // The names come first, and so outlast a result's being cut.
+            Turn::Result(result) if searches.contains(&result.call) => {
+                let names = result.text.split(']').next().unwrap_or_default().split('"');
+                used.extend(names.filter_map(|name| others.get(name).copied()));
+            }
+            _ => {}
+        }
+    }
+    let mut newest = HashSet::new();
+    for tool in used.iter().rev() {
+        if newest.len() < LOADED {
+            newest.insert(&tool.alias);
+        }
+    }
+    used.iter().copied().filter(|tool| newest.remove(&tool.alias)).collect()
+}
+
+fn overview<'a>(others: impl Iterator<Item = &'a Arc<Tool>>) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    others.for_each(|tool| *counts.entry(tool.group()).or_default() += 1);
+    let groups: Vec<_> = counts.iter().map(|(group, count)| format!("{group} ({count})")).collect();
+    format!(
+        "You have more tools than you are shown. Load them with {FIND}. They are in: {}",
+        shorten(&groups.join(", "), 2000)
+    )
+}
+
+/// Finds tools that you are not shown, and loads them. You can call them from your next step on.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Find {
+    /// Words for what the tool does, or its name.
+    query: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Found {
+    loaded: Vec<String>,
+    /// How many more fit the query less well.
+    more: usize,
+}
+
+impl Operation<Runtime> for Find {
+    const SPEC: Spec = Spec::model("murre/find_tools", Effect::Read, Area::Prompt);
+    type Output = Found;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Found> {
+        let (gate, acting) = (cx.gate().clone(), cx.acting()?.clone());
+        let mut tools = cx.read(move |conn, _| gate.offered(conn, &acting)).await?;
+        tools.retain(|tool| tool.area != Area::Prompt);
+        let mut loaded = ranked(&tools, head(&self.query, 500));
+        let more = loaded.len().saturating_sub(FOUND);
+        loaded.truncate(FOUND);
+        Ok(Found { loaded, more })
+    }
+}
+
+/// A word counts for more in a name than in a description, and the fewer tools have it.
+fn ranked(tools: &[Arc<Tool>], query: &str) -> Vec<String> {
+    let described: Vec<_> =
+        tools.iter().map(|tool| (stems(&tool.name), stems(head(&tool.description, 2000)))).collect();
+    let mut scores = vec![0.0; tools.len()];
+    for word in stems(query) {
+        let weight = |(name, description): &(HashSet<_>, HashSet<_>)| {
+            if name.contains(&word) { 3.0 } else { f64::from(description.contains(&word)) }
+        };
+        let holders = described.iter().filter(|tool| weight(tool) > 0.0).count();
+        let rarity = (1.0 + tools.len() as f64 / holders.max(1) as f64).ln();
+        scores.iter_mut().zip(&described).for_each(|(score, tool)| *score += weight(tool) * rarity);
+    }
+    let is_named =
+        |tool: &Tool| query.split([' ', ',']).any(|word| [&tool.alias, &tool.name, tool.verb()].contains(&word));
+    let mut found: Vec<_> = tools.iter().zip(scores).filter(|(_, score)| *score > 0.0).collect();
+    found.sort_by_key(|(tool, score)| (!is_named(tool), Reverse((score * 1000.0) as u64), tool.alias.len()));
+    found.into_iter().map(|(tool, _)| tool.alias.clone()).collect()
+}
+
+/// `listInvoices` has `list` and `invoic`, as `invoicing` has.
+fn stems(text: &str) -> HashSet<String> {
+    let mut spaced = String::new();
+    for c in text.chars() {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(c);
+    }
+    let stem = |word: String| {
+        let cut = ["ies", "ing", "ed", "es", "s", "e", "y"].iter().find_map(|ending| word.strip_suffix(ending));
+        cut.filter(|stem| stem.len() >= 3).unwrap_or(&word).to_owned()
+    };
+    words(&spaced).map(stem).collect()
+}

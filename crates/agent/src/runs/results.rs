@@ -1,0 +1,247 @@
+//! Calls' whole results: a model reads on in one that was cut, and a person fetches one, or a file in it.
+
+use std::fmt;
+
+use murre_base::db::{Conn, Json};
+use murre_base::text::head;
+use murre_base::{Error, Result, RunId, ThreadId};
+use murre_gate::{Area, Context, Effect, Operation, Spec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::fold::{CallResult, Event};
+use super::get;
+use crate::Runtime;
+use crate::prompt::whole_text;
+use crate::threads::Viewer;
+
+const READ_CHARS: usize = 12_000;
+/// What is shown of the text before a match.
+const LEAD_CHARS: usize = 200;
+const ATTACHMENTS_IN_A_RESULT: usize = 100;
+
+/// Names a result within its thread, as `PLACE.SEQ`: the run's place there, and the event's in the run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(description = "Such as 1.4.")]
+pub struct ResultId {
+    pub place: u32,
+    pub seq: u32,
+}
+
+impl fmt::Display for ResultId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.place, self.seq)
+    }
+}
+
+impl From<ResultId> for String {
+    fn from(id: ResultId) -> String {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for ResultId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, &'static str> {
+        let parts = text.split_once('.').and_then(|(place, seq)| place.parse().ok().zip(seq.parse().ok()));
+        parts.map(|(place, seq)| Self { place, seq }).ok_or("expected the id of a result, such as 1.4")
+    }
+}
+
+/// An image, a sound or a file in a result. `run/attachment` fetches it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Attachment {
+    pub result: ResultId,
+    pub part: usize,
+    /// As the tool gave it.
+    pub mime_type: String,
+    pub bytes: usize,
+}
+
+impl Attachment {
+    pub fn base64_in(part: &Value) -> Option<&str> {
+        part["data"].as_str().or(part["resource"]["blob"].as_str())
+    }
+
+    pub fn all_of(id: ResultId, result: &CallResult) -> Vec<Self> {
+        let attachment = |(place, part): (usize, &Value)| {
+            let kind = part["mimeType"].as_str().or(part["resource"]["mimeType"].as_str());
+            let mime_type = head(kind.unwrap_or("application/octet-stream"), 100).into();
+            Some(Self {
+                result: id,
+                part: place,
+                mime_type,
+                bytes: Self::base64_in(part)?.trim_end_matches('=').len() * 3 / 4,
+            })
+        };
+        result.parts().enumerate().filter_map(attachment).take(ATTACHMENTS_IN_A_RESULT).collect()
+    }
+}
+
+fn load(conn: &mut Conn, thread: &ThreadId, id: ResultId) -> Result<CallResult> {
+    let sql =
+        "SELECT event FROM events JOIN runs ON runs.id = run WHERE thread = $1 AND place = $2 AND events.seq = $3";
+    match conn.get(sql, &[thread, &id.place, &id.seq])? {
+        Some(Json(Event::Returned { result, .. })) => Ok(result),
+        _ => Err(Error::missing("result", id)),
+    }
+}
+
+/// Reads on in a tool's result that was cut.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReadOn {
+    result: ResultId,
+    /// How many characters to skip.
+    #[serde(default)]
+    offset: usize,
+    /// Skips on to where this exact text next comes.
+    find: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Piece {
+    offset: usize,
+    /// The offset of what follows, if anything does.
+    next: Option<usize>,
+    text: String,
+}
+
+impl Operation<Runtime> for ReadOn {
+    const SPEC: Spec = Spec::model("murre/read_result", Effect::Read, Area::Prompt);
+    type Output = Piece;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Piece> {
+        let (thread, mut offset) = (cx.acting()?.thread.clone(), self.offset);
+        let whole = whole_text(&cx.read(move |conn, _| load(conn, &thread, self.result)).await?);
+        let from = |offset: usize| &whole[head(&whole, offset).len()..];
+        if let Some(wanted) = self.find.filter(|wanted| !wanted.is_empty()) {
+            let (before, _) = from(offset).split_once(&wanted).ok_or_else(|| Error::missing("text", &wanted))?;
+            offset += before.chars().count().saturating_sub(LEAD_CHARS);
+        }
+        let (rest, text) = (from(offset), head(from(offset), READ_CHARS));
+        Ok(Piece { offset, next: (text.len() < rest.len()).then(|| offset + READ_CHARS), text: text.into() })
+    }
+}
+
+/// Lists the results of a run's calls.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct List {
+    id: RunId,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Listed {
+    results: Vec<Summary>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Summary {
+    result: ResultId,
+    /// As the model called it.
+    tool: String,
+    failed: bool,
+    chars: usize,
+    /// The first 1,000 characters. `run/result` has all.
+    text: String,
+}
+
+impl Operation<Runtime> for List {
+    const SPEC: Spec = Spec::api("run/results", Effect::Read, Area::Approvals);
+    type Output = Listed;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Listed> {
+        let viewer = Viewer::of(cx);
+        cx.read(move |conn, _| {
+            get(conn, &viewer, &self.id)?;
+            let sql =
+                "SELECT place, events.seq, event FROM events JOIN runs ON runs.id = run WHERE run = $1 ORDER BY 2";
+            let (mut calls, mut results) = (Vec::new(), Vec::new());
+            conn.each(sql, &[&self.id], |(place, seq, Json(event))| match event {
+                Event::Replied { said, .. } => calls = said.calls,
+                Event::Returned { call, result, .. } => {
+                    let (text, tool) =
+                        (whole_text(&result), calls.get(call).map(|it| it.name.clone()).unwrap_or_default());
+                    let (chars, text) = (text.chars().count(), head(&text, 1000).into());
+                    results.push(Summary {
+                        result: ResultId { place, seq },
+                        tool,
+                        failed: result.failed(),
+                        chars,
+                        text,
+                    });
+                }
+                _ => {}
+            })?;
+            Ok(Listed { results })
+        })
+        .await
+    }
+}
+
+/// Shows the whole of one result.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Get {
+    id: RunId,
+    result: ResultId,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Whole {
+    /// As a model reads it.
+    text: String,
+    /// As its server gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    raw: Option<Value>,
+}
+
+impl Get {
+    async fn load(self, cx: &Context) -> Result<CallResult> {
+        let viewer = Viewer::of(cx);
+        cx.read(move |conn, _| get(conn, &viewer, &self.id).and_then(|run| load(conn, &run.thread, self.result))).await
+    }
+}
+
+impl Operation<Runtime> for Get {
+    const SPEC: Spec = Spec::api("run/result", Effect::Read, Area::Approvals);
+    type Output = Whole;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Whole> {
+        let result = self.load(cx).await?;
+        Ok(Whole { text: whole_text(&result), raw: if let CallResult::Tool(raw) = result { Some(raw) } else { None } })
+    }
+}
+
+/// Fetches one of a run's `attachments`. The CLI writes its bytes to a file or pipe.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fetch {
+    id: RunId,
+    result: ResultId,
+    #[serde(default)]
+    part: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Fetched {
+    mime_type: String,
+    base64: String,
+}
+
+impl Operation<Runtime> for Fetch {
+    const SPEC: Spec = Spec::api("run/attachment", Effect::Read, Area::Approvals);
+    type Output = Fetched;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Fetched> {
+        let result = Get { id: self.id, result: self.result }.load(cx).await?;
+        let listed = Attachment::all_of(self.result, &result).into_iter().find(|it| it.part == self.part);
+        let found = listed.zip(result.parts().nth(self.part).and_then(Attachment::base64_in));
+        let fetched = found.map(|(it, base64)| Fetched { mime_type: it.mime_type, base64: base64.into() });
+        fetched.ok_or_else(|| Error::missing("attachment in part", self.part))
+    }
+}

@@ -1,0 +1,107 @@
+//! A prompt as a Messages request.
+
+use murre_agent::model::{Call, Said, ToolResult, Turn};
+use murre_base::secrets::sha256;
+use murre_gate::Tool;
+use serde_json::{Map, Value, json};
+
+use crate::model::{Attempt, push_parts};
+use crate::schema;
+
+/// The least that a budget for thinking may be.
+const LEAST_THINKING: u32 = 1024;
+
+pub fn body(attempt: &Attempt) -> Value {
+    let (Attempt { model, prompt, .. }, most) = (attempt, attempt.model.endpoint.most_output);
+    let mut body = json!({ "model": model.id, "max_tokens": most, "stream": true });
+    if model.endpoint.thinks && !attempt.needs_budget {
+        body["thinking"] = json!({ "type": "adaptive" });
+    } else if model.endpoint.thinks && most > LEAST_THINKING {
+        body["thinking"] = json!({ "type": "enabled", "budget_tokens": (most / 2).max(LEAST_THINKING) });
+    }
+    // A request may mark four ends of what is cached: the tools, the instructions, and its last two user messages.
+    // The second last is where the request before this one ended.
+    if !prompt.tools.is_empty() {
+        body["tools"] = prompt.tools.iter().map(|it| tool(it)).collect();
+        cache_up_to(&mut body["tools"]);
+    }
+    if let Some(instructions) = text(&prompt.instructions) {
+        body["system"] = vec![instructions].into();
+        cache_up_to(&mut body["system"]);
+    }
+    let mut messages = Vec::new();
+    for (place, turn) in prompt.turns.iter().enumerate() {
+        let (role, blocks) = match turn {
+            Turn::User(words) => ("user", Vec::from_iter(text(words))),
+            Turn::Assistant(said) => ("assistant", assistant(said, attempt.opaque(place, said))),
+            Turn::Result(it) => ("user", vec![result(attempt, it)]),
+        };
+        push_parts(&mut messages, role, "content", blocks);
+    }
+    messages.iter_mut().rev().step_by(2).take(2).for_each(|message| cache_up_to(&mut message["content"]));
+    body["messages"] = messages.into();
+    body
+}
+
+fn cache_up_to(blocks: &mut Value) {
+    if let Some(last) = blocks.as_array_mut().and_then(|blocks| blocks.last_mut()) {
+        last["cache_control"] = json!({ "type": "ephemeral" });
+    }
+}
+
+/// A block of blank text is refused.
+fn text(text: &str) -> Option<Value> {
+    (!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text }))
+}
+
+/// One argument with a name such as `filter[id]` would have the whole request refused, so it is told of in words.
+fn tool(tool: &Tool) -> Value {
+    let (mut schema, mut description) = (schema::plain(&tool.input), tool.description.clone());
+    let is_taken = |name: &str| (1..=64).contains(&name.len()) && is_made_of(name, "_.-");
+    if let Some(properties) = schema["properties"].as_object_mut().filter(|all| !all.keys().all(|name| is_taken(name)))
+    {
+        let (taken, others): (Map<_, _>, Map<_, _>) =
+            std::mem::take(properties).into_iter().partition(|(name, _)| is_taken(name));
+        (*properties, schema["additionalProperties"]) = (taken, true.into());
+        description += &format!("\nIt also takes these arguments: {}", Value::from(others));
+    }
+    Value::from_iter([
+        ("name", tool.alias.as_str().into()),
+        ("description", description.into()),
+        ("input_schema", schema),
+    ])
+}
+
+/// A reply with thinking goes back block for block, with a stand-in for each of its calls.
+fn assistant(said: &Said, opaque: &Value) -> Vec<Value> {
+    let mut calls = said.calls.iter().map(call);
+    let Some(blocks) = opaque["blocks"].as_array() else { return text(&said.text).into_iter().chain(calls).collect() };
+    let block = |block: &Value| match block["type"].as_str() {
+        Some("tool_use") => calls.next(),
+        Some("text") => text(block["text"].as_str()?),
+        _ => Some(block.clone()),
+    };
+    blocks.iter().filter_map(block).collect()
+}
+
+fn call(call: &Call) -> Value {
+    json!({ "type": "tool_use", "id": id(&call.id), "name": call.safe_name(), "input": call.safe_object() })
+}
+
+fn result(attempt: &Attempt, result: &ToolResult) -> Value {
+    let images = attempt.images(result).iter().map(|image| {
+        json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })
+    });
+    let mut block = json!({ "type": "tool_result", "tool_use_id": id(&result.call), "is_error": result.failed });
+    block["content"] = text(&result.text).into_iter().chain(images).collect();
+    block
+}
+
+/// Another provider's id may have characters that this one refuses.
+fn id(id: &str) -> String {
+    if is_made_of(id, "_-") { id.into() } else { format!("call_{:.24}", sha256(id)) }
+}
+
+fn is_made_of(name: &str, signs: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+}

@@ -1,0 +1,74 @@
+//! A prompt as a `generateContent` request.
+
+use std::collections::VecDeque;
+
+use murre_agent::model::{Call, Said, ToolResult, Turn};
+use serde_json::{Value, json};
+
+use crate::model::{Attempt, push_parts};
+use crate::schema;
+
+/// What Google's manual gives as the signature of a call that Gemini did not make itself.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+
+pub fn body(attempt: &Attempt) -> Value {
+    let Attempt { model, prompt, .. } = attempt;
+    let mut body = json!({ "generationConfig": { "maxOutputTokens": model.endpoint.most_output } });
+    if !prompt.instructions.is_empty() {
+        body["systemInstruction"] = json!({ "parts": [{ "text": prompt.instructions }] });
+    }
+    if !prompt.tools.is_empty() {
+        // `parameters` takes only a subset of OpenAPI's schemas.
+        let declared = prompt.tools.iter().map(|tool| {
+            json!({ "name": tool.alias, "description": tool.description, "parametersJsonSchema": schema::plain(&tool.input) })
+        });
+        body["tools"] = json!([{ "functionDeclarations": declared.collect::<Value>() }]);
+    }
+    let (mut contents, mut open) = (Vec::new(), VecDeque::new());
+    for (place, turn) in prompt.turns.iter().enumerate() {
+        let (role, parts) = match turn {
+            Turn::User(text) => ("user", vec![json!({ "text": text })]),
+            Turn::Assistant(said) => {
+                let parts = reply(said, attempt.opaque(place, said));
+                open = parts.iter().filter_map(|part| part.get("functionCall").cloned()).collect();
+                ("model", parts)
+            }
+            Turn::Result(result) => ("user", response(attempt, &open.pop_front().unwrap_or_default(), result)),
+        };
+        push_parts(&mut contents, role, "parts", parts);
+    }
+    body["contents"] = contents.into();
+    body
+}
+
+/// Gemini's own parts go back as they came, each with its signature.
+fn reply(said: &Said, opaque: &Value) -> Vec<Value> {
+    if let Some(parts) = opaque["parts"].as_array() {
+        return parts.clone();
+    }
+    let call = |(place, call): (usize, &Call)| {
+        let mut part = json!({ "functionCall": { "name": call.safe_name(), "args": call.safe_object() } });
+        if place == 0 {
+            part["thoughtSignature"] = UNSIGNED.into();
+        }
+        part
+    };
+    let text = (!said.text.is_empty()).then(|| json!({ "text": said.text }));
+    text.into_iter().chain(said.calls.iter().enumerate().map(call)).collect()
+}
+
+fn response(attempt: &Attempt, call: &Value, result: &ToolResult) -> Vec<Value> {
+    let mut response = json!({ "name": call["name"], "response": {} });
+    response["response"][if result.failed { "error" } else { "output" }] = result.text.as_str().into();
+    if call["id"].is_string() {
+        response["id"] = call["id"].clone();
+    }
+    let images = attempt.images(result).iter();
+    let mut images: Vec<_> =
+        images.map(|it| json!({ "inlineData": { "mimeType": it.media_type, "data": it.base64 } })).collect();
+    // Only since Gemini 3 can a response hold them.
+    if !images.is_empty() && !attempt.model.id.contains("gemini-2") {
+        response["parts"] = std::mem::take(&mut images).into();
+    }
+    [Value::from_iter([("functionResponse", response)])].into_iter().chain(images).collect()
+}
