@@ -92,3 +92,27 @@ start_postgres() {
     # shellcheck disable=SC2034 # The caller reads it.
     postgres_url=postgres://murre@127.0.0.1:$port/postgres
 }
+
+# Installs other people's MCP servers, clients and test suite beside a copy of tests/peers, and sets $peers.
+install_peers() {
+    peers=$cache/peers
+    mkdir -p "$peers"
+    if ! have node || (($(node --print 'parseInt(process.versions.node)') < 24)); then
+        if [[ ! -x $cache/node-24/bin/node ]]; then
+            have micromamba || die "the tests' peers need Node.js 24 or newer. Install it, or micromamba, and run this again."
+            step "Installing Node.js 24"
+            micromamba create --yes --quiet --prefix "$cache/node-24" --override-channels --channel conda-forge nodejs=24
+        fi
+        PATH=$cache/node-24/bin:$PATH
+    fi
+    need python3 python3-venv python
+    cp tests/peers/* "$peers"
+    if ! cat tests/peers/{package.json,requirements.txt} | cmp --silent - "$peers/installed"; then
+        step "Installing the tests' peers"
+        npm install --prefix "$peers" --no-audit --no-fund --loglevel error
+        python3 -m venv "$peers/venv"
+        "$peers/venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$peers/requirements.txt"
+        cat tests/peers/{package.json,requirements.txt} >"$peers/installed"
+    fi
+    PATH=$peers/node_modules/.bin:$peers/venv/bin:$PATH
+}

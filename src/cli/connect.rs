@@ -1,5 +1,7 @@
 //! `murre server connect`: add, test, pick tools, and turn on.
 
+use std::time::Duration;
+
 use clap::Args;
 use murre_base::text::{quote, shorten};
 use murre_base::{Error, Kind, Result};
@@ -13,6 +15,9 @@ use super::terminal::{ask, choose, is_attended, note, say};
 use crate::environment;
 
 pub const EFFECTS: [&str; 3] = ["read", "write", "irreversible"];
+
+/// How long a link works.
+const SIGN_IN_SECONDS: u32 = 15 * 60;
 
 #[derive(Args)]
 pub struct Connect {
@@ -45,8 +50,14 @@ impl Connect {
             added => drop(added?),
         }
         note(format_args!("Testing {name}…"));
-        let tested: Value =
-            api.call("server/test", &json!({ "name": name, "timeout_seconds": self.timeout_seconds })).await?;
+        let test = json!({ "name": name, "timeout_seconds": self.timeout_seconds });
+        let mut tested: Value = api.call("server/test", &test).await?;
+        if tested["needs_sign_in"] == true {
+            if !sign_in(api, name).await? {
+                return Ok(Exit::Waiting);
+            }
+            tested = api.call("server/test", &test).await?;
+        }
         if let Ok(error) = Error::deserialize(&tested["error"]) {
             return Err(error);
         }
@@ -117,6 +128,29 @@ impl Connect {
         };
         self.allow.iter().map(grant).collect()
     }
+}
+
+/// Says whether the person has signed in.
+async fn sign_in(api: &Api, name: &str) -> Result<bool> {
+    let named = json!({ "name": name });
+    let signed_in = async || api.call::<Value>("server/get", &named).await.map(|mut server| server["signed_in"].take());
+    let (before, begun) = (signed_in().await?, api.call::<Value>("server/sign_in", &named).await?);
+    note(format_args!("{name} needs you to sign in. Open this in a browser:"));
+    say(line(&begun["link"]));
+    if !is_attended() {
+        note("Then run this command again.");
+        return Ok(false);
+    }
+    note(
+        "Waiting for that… If the browser cannot reach Murre afterwards: murre server finish-sign-in --address ITS_ADDRESS",
+    );
+    for _ in 0..SIGN_IN_SECONDS {
+        if signed_in().await? != before {
+            return Ok(true);
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Err(Error::conflict("the link has expired").hint("run this command again"))
 }
 
 async fn pick(tested: &Value, tools: &[&Value]) -> Option<Vec<Value>> {

@@ -10,6 +10,7 @@ mod cli;
 mod connections;
 mod inbox;
 mod layers;
+mod peers;
 mod providers;
 mod recovery;
 mod scopes;

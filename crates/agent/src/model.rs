@@ -122,7 +122,8 @@ impl Call {
     /// The name as it can be sent back. A model can make up one that its own provider refuses.
     pub fn safe_name(&self) -> String {
         let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-        if self.name.is_empty() { "_".into() } else { self.name.chars().map(safe).take(64).collect() }
+        let start = (!self.name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')).then_some('_');
+        start.into_iter().chain(self.name.chars().map(safe)).take(64).collect()
     }
 
     /// The arguments as they can be sent back: providers refuse a prompt with broken ones.

@@ -137,6 +137,13 @@ impl Launch {
     }
 }
 
+impl Remote {
+    /// With one, Murre does not sign in.
+    pub fn has_key(&self) -> bool {
+        self.headers.keys().any(|name| name.trim().eq_ignore_ascii_case("authorization"))
+    }
+}
+
 impl Program {
     fn check(&self) -> Result<()> {
         let Self { command, args, env, cwd } = self;

@@ -8,6 +8,7 @@ mod drift;
 mod grants;
 mod launch;
 mod listing;
+mod oauth;
 mod pool;
 mod servers;
 mod source;
@@ -21,12 +22,15 @@ use murre_base::db::Migration;
 use murre_base::settings::{Form, Setting};
 use murre_gate::Resources;
 
+pub use oauth::{CALLBACK_PATH, DOCUMENT_PATH, FINISH as FINISH_SIGN_IN, client_document};
 pub use servers::{RESERVED, operations};
 
-pub const MIGRATIONS: &[Migration] =
-    &[Migration { feature: "servers", version: 1, sql: include_str!("servers/1.sql") }];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { feature: "servers", version: 1, sql: include_str!("servers/1.sql") },
+    Migration { feature: "oauth", version: 1, sql: include_str!("oauth/1.sql") },
+];
 
-pub const SETTINGS: &[&Setting] = &[&TEST_TIMEOUT, &TOOL_TIMEOUT, &IDLE];
+pub const SETTINGS: &[&Setting] = &[&TEST_TIMEOUT, &TOOL_TIMEOUT, &IDLE, &oauth::CLIENT_URL];
 
 const TEST_TIMEOUT: Setting = Setting {
     name: "MURRE_SERVER_TEST_SECONDS",

@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use murre_base::http::Outbound;
-use murre_base::{AccountId, Error, Kind, Result};
+use murre_base::{AccountId, Error, Kind, Result, Time};
 use parking_lot::Mutex;
 
 use crate::client::{Client, Fault, Protocol, Target};
+use crate::launch::Launch;
 use crate::listing::Listing;
+use crate::oauth::Keeper;
 use crate::servers::{self, ServerId};
 use crate::variables::Filled;
 use crate::{Connectors, IDLE, TEST_TIMEOUT};
@@ -23,10 +25,15 @@ const LIST_AGAIN_AFTER: Duration = Duration::from_secs(300);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// What it takes to reach a server for one account.
+#[derive(Clone)]
 pub struct Route {
     /// The owner's server, if it is shared.
     pub server: ServerId,
+    /// The account's own row, which is the same unless it is a share.
+    pub own: ServerId,
     pub account: AccountId,
+    pub is_on: bool,
+    pub signed_in: Option<Time>,
     pub name: String,
     /// Differs after every change to the launch.
     pub sealed_launch: Vec<u8>,
@@ -40,8 +47,8 @@ pub struct Route {
 pub struct Pool(Mutex<HashMap<(ServerId, AccountId), Arc<Slot>>>);
 
 struct Slot {
-    sealed_launch: Vec<u8>,
-    of_admin: bool,
+    /// That it was made for.
+    route: Route,
     used: Mutex<Instant>,
     /// A first connection was tried, and did not freeze its tools.
     is_suspect: AtomicBool,
@@ -65,20 +72,15 @@ pub struct Session {
 impl Pool {
     fn slot(&self, route: &Route) -> Arc<Slot> {
         let (mut slots, key) = (self.0.lock(), (route.server.clone(), route.account.clone()));
-        if let Some(slot) =
-            slots.get(&key).filter(|slot| slot.sealed_launch == route.sealed_launch && slot.of_admin == route.of_admin)
-        {
+        let is_current = |Slot { route: it, .. }: &Slot| {
+            (&it.sealed_launch, it.of_admin, it.signed_in) == (&route.sealed_launch, route.of_admin, route.signed_in)
+        };
+        if let Some(slot) = slots.get(&key).filter(|slot| is_current(slot)) {
             *slot.used.lock() = Instant::now();
             return slot.clone();
         }
         let (used, is_suspect, state) = (Mutex::new(Instant::now()), false.into(), State::Down.into());
-        let slot = Arc::new(Slot {
-            sealed_launch: route.sealed_launch.clone(),
-            of_admin: route.of_admin,
-            used,
-            is_suspect,
-            state,
-        });
+        let slot = Arc::new(Slot { route: route.clone(), used, is_suspect, state });
         slots.insert(key, slot.clone());
         slot
     }
@@ -158,7 +160,11 @@ impl Connectors {
         let failed = |error: Error| error.during(format!("server {:?} did not start", route.name));
         let launch = servers::open_launch(&self.key, &route.server, &route.sealed_launch)?;
         let filled = self.0.variables.fill(&launch, route.of_admin).map_err(failed)?;
-        let target = Target::new(&filled.launch, Outbound::new(&self.settings, route.of_admin));
+        let keeper = match &filled.launch {
+            Launch::Remote(remote) if !remote.has_key() => Some(Keeper::new(self, route).await?),
+            _ => None,
+        };
+        let target = Target::new(&filled.launch, Outbound::new(&self.settings, route.of_admin), keeper);
         let connecting = async {
             let client = Client::connect(&target, route.protocol).await?;
             let listing = if with_listing { Some(Listing::fetch(&client).await?) } else { None };

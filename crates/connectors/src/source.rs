@@ -109,7 +109,8 @@ impl Caller {
         let error = fault.into_error().during(format!("server {:?} {what}", self.route.name));
         match () {
             () if may_have_run => Error { kind: Kind::OutcomeUnknown, ..error },
-            () if never_left => error.retry_after(1),
+            // It is the server that wants a sign-in, not Murre.
+            () if never_left => Error { kind: Kind::UpstreamError, ..error }.retry_after(1),
             () => error,
         }
     }

@@ -12,7 +12,7 @@ use crate::admission::{Asker, Warrant};
 use crate::audit::{self, Entry, Outcome};
 use crate::context::{Books, Trail, masked};
 use crate::replies::{Receipt, Reply};
-use crate::tokens::Bearer;
+use crate::tokens::{Bearer, Shown};
 use crate::tool::Toolset;
 use crate::{Admission, Context, Declaration, Effect, Gate, Permit, Reach, Surface, Tool, Unfrozen, approvals};
 
@@ -40,7 +40,11 @@ pub struct Caller {
 impl Gate {
     /// Checks who is calling, for one request. `wanted` is for the record of a refusal.
     pub async fn identify(&self, credential: Credential<'_>, wanted: &str) -> Result<Caller> {
-        let (bearer, granted) = self.authenticate(credential, wanted).await?;
+        self.identify_by(credential.token.map(|token| Shown::token(self, token)), credential.peer, wanted).await
+    }
+
+    pub(crate) async fn identify_by(&self, shown: Option<Shown>, peer: IpAddr, wanted: &str) -> Result<Caller> {
+        let (bearer, granted) = self.authenticate(shown, peer, wanted).await?;
         if let Err((error, first)) = self.0.rates.admit(self, &bearer) {
             if first {
                 self.record_refusal(Asker::Bearer(&bearer).entry(wanted, None, Value::Null), &error).await;

@@ -112,7 +112,8 @@ impl Gate {
         Self(Arc::new(Parts { resources, address, catalogue, toolsets, rates, turns, settled }))
     }
 
-    fn link(&self, path: &str) -> String {
+    /// The address at which people reach `path`.
+    pub fn link(&self, path: &str) -> String {
         let base = self.settings.text(&PUBLIC_URL).unwrap_or_else(|| self.0.address.clone());
         format!("{}/{path}", base.trim().trim_end_matches('/'))
     }

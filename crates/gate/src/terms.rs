@@ -177,12 +177,28 @@ impl Checks {
         }
         let both = || Ok((compile(&self.schema)?, self.terms.narrow.as_ref().map(compile_narrow).transpose()?));
         let (frozen, narrow) = self.compiled.get_or_init(both).as_ref().map_err(Error::clone)?;
+        self.drop_nulls(frozen, arguments);
         if let Some(faults) = faults(frozen, arguments) {
             return Err(Error::invalid(format!("the arguments do not fit the tool's schema: {faults}")));
         }
         match narrow.as_ref().and_then(|narrow| faults(narrow, arguments)) {
             Some(faults) => Err(Error::forbidden(format!("the arguments are outside what was allowed: {faults}"))),
             None => Ok(()),
+        }
+    }
+
+    /// Models write null for an optional argument that they leave out. Where the schema takes no null, that is meant.
+    fn drop_nulls(&self, frozen: &Validator, arguments: &mut Value) {
+        if arguments.as_object().is_some_and(|fields| fields.values().any(Value::is_null)) {
+            let refused: Vec<_> =
+                frozen.iter_errors(arguments).map(|error| error.instance_path().to_string()).collect();
+            let is_required =
+                |name: &String| self.schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
+            if let Value::Object(fields) = arguments {
+                fields.retain(|name, value| {
+                    !value.is_null() || is_required(name) || !refused.contains(&format!("/{name}"))
+                });
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 //! It holds no SQL and makes no decision. Every request goes to the gate, by the operation's name.
 
 mod api;
+mod oauth;
 mod openapi;
 mod reply;
 
@@ -16,6 +17,7 @@ use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use murre_base::text::quote;
 use murre_base::{Error, Kind};
+use murre_connectors::{CALLBACK_PATH, DOCUMENT_PATH};
 use murre_gate::Gate;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -37,6 +39,8 @@ pub async fn serve(listener: TcpListener, gate: Gate, stop: CancellationToken) {
     let routes = Router::new()
         .route("/healthz", get(health))
         .route("/join", get(async || "To accept this invitation, give the whole link to: murre login LINK\n"))
+        .route(&format!("/{CALLBACK_PATH}"), get(oauth::callback))
+        .route(&format!("/{DOCUMENT_PATH}"), get(oauth::document))
         .route("/api/v1", get(api::list))
         .route("/api/v1/openapi.json", get(api::describe))
         .route("/api/v1/{group}/{*verb}", post(api::call))

@@ -61,7 +61,7 @@ pub async fn stream(
     ([("x-accel-buffering", "no")], all).into_response()
 }
 
-fn status(kind: Kind) -> StatusCode {
+pub fn status(kind: Kind) -> StatusCode {
     match kind {
         Kind::InvalidArguments => StatusCode::BAD_REQUEST,
         Kind::Unauthenticated => StatusCode::UNAUTHORIZED,

@@ -49,3 +49,16 @@ pub async fn serve(routes: Router) -> Served {
 pub fn client() -> reqwest::Client {
     murre_base::http::client(&"http://127.0.0.1".parse().unwrap()).unwrap()
 }
+
+/// Opens a link as a browser would, on loopback alone. Returns the last page's status and text.
+pub async fn browse(link: &str) -> (u16, String) {
+    let mut url: reqwest::Url = link.parse().unwrap();
+    loop {
+        assert!(matches!(url.host_str(), Some("127.0.0.1" | "localhost")), "{url} is not on loopback");
+        let response = client().get(url.clone()).send().await.unwrap();
+        match response.headers().get("location") {
+            Some(next) => url = url.join(next.to_str().unwrap()).unwrap(),
+            None => return (response.status().as_u16(), response.text().await.unwrap()),
+        }
+    }
+}

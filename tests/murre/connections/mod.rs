@@ -1,1 +1,25 @@
-//! Reaching servers: transports, protocol eras, lifecycle and sign-in.
+//! MCP servers as people really have them.
+
+mod config;
+mod drift;
+mod import;
+mod managing;
+mod programs;
+mod remote;
+mod sign_in;
+
+use crate::*;
+
+fn shop() -> Value {
+    json!({ "name": "shop" })
+}
+
+/// What waits for the person, as one text.
+async fn notices(murre: &Murre) -> String {
+    murre.ok("inbox/list", json!({})).await.get("notices").map(Value::to_string).unwrap_or_default()
+}
+
+/// The text of a direct call's result.
+async fn use_tool(murre: &Murre, tool: &str, id: &str) -> String {
+    text(&murre.ok(&format!("shop/{tool}"), json!({ "id": id })).await["content"][0]["text"]).into()
+}

@@ -63,9 +63,11 @@ pub fn whole_text(result: &CallResult) -> String {
 }
 
 fn image(part: &Value) -> Option<Image> {
-    let base64 = part["data"].as_str().or(part["resource"]["blob"].as_str())?;
+    let base64 = Attachment::base64_in(part)?;
     let (_, media_type) = IMAGES.into_iter().find(|(start, _)| base64.starts_with(start))?;
-    let is_valid = base64.len() <= IMAGE_BYTES && BASE64_STANDARD.decode(base64).is_ok();
+    // WAV and AVI begin as WebP does.
+    let is_image = |bytes: Vec<u8>| !bytes.starts_with(b"RIFF") || bytes.get(8..12) == Some(b"WEBP");
+    let is_valid = base64.len() <= IMAGE_BYTES && BASE64_STANDARD.decode(base64).is_ok_and(is_image);
     is_valid.then(|| Image { media_type, base64: base64.into() })
 }
 

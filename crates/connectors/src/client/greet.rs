@@ -8,7 +8,7 @@ use murre_base::Error;
 use murre_base::text::{quote, shorten};
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
 use super::http::Http;
@@ -122,10 +122,8 @@ impl Client {
             (Launch::Program(program), _) => {
                 Link::Stdio(Stdio::start(program, &peer, target.stderr.clone(), &target.tasks)?)
             }
-            (Launch::Remote(remote), Protocol::Sse) => {
-                Link::Sse(OldSse::open(Web::new(remote, &target.outbound)?, &peer).await?)
-            }
-            (Launch::Remote(remote), _) => Link::Http(Http::new(Web::new(remote, &target.outbound)?, &peer)),
+            (Launch::Remote(remote), Protocol::Sse) => Link::Sse(OldSse::open(Web::new(remote, target)?, &peer).await?),
+            (Launch::Remote(remote), _) => Link::Http(Http::new(Web::new(remote, target)?, &peer)),
         });
         let (sending, closed) = (link.clone(), peer.closed.clone());
         target.tasks.spawn(async move {
@@ -160,11 +158,14 @@ impl Client {
                 let _ = http.version.set(version);
             }
             link.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }), HeaderMap::new()).await?;
+            let (opened, listens) = oneshot::channel();
             tokio::spawn(closed.run_until_cancelled_owned(async move {
                 if let Link::Http(http) = &*link {
-                    http.listen().await;
+                    http.listen(opened).await;
                 }
             }));
+            // So that no change falls between the first listing and the stream. Some servers hold its headers back.
+            let _ = timeout(PROBE / 4, listens).await;
         } else if greeting["capabilities"]["tools"]["listChanged"] == true {
             let (pending, wanted) = (self.peer.begin()?, json!({ "notifications": { "toolsListChanged": true } }));
             let (message, headers) = self.frame(protocol, pending.id, "subscriptions/listen", wanted, None);

@@ -8,6 +8,7 @@ use futures_util::StreamExt;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use reqwest::{Method, Response};
 use serde_json::Value;
+use tokio::sync::oneshot;
 
 use super::Fault;
 use super::peer::{MESSAGE_BYTES, Peer};
@@ -69,9 +70,10 @@ impl Http {
     }
 
     /// Reads what the server says unasked, for as long as it offers a stream for that.
-    pub async fn listen(&self) {
-        let mut position = Position::default();
+    pub async fn listen(&self, opened: oneshot::Sender<()>) {
+        let (mut position, mut opened) = (Position::default(), Some(opened));
         while let Ok(response) = self.open(&position).await {
+            drop(opened.take());
             let _ = self.read(response, &mut position, &|| false).await;
             tokio::time::sleep(position.pause.max(Duration::from_secs(1))).await;
         }

@@ -26,9 +26,11 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 pub use fault::Fault;
+pub use web::text as body_text;
 
 use crate::launch::Launch;
 use crate::listing::Definition;
+use crate::oauth::Keeper;
 use peer::{Peer, Pending};
 
 const STATELESS: &str = "2026-07-28";
@@ -52,13 +54,14 @@ pub enum Protocol {
 pub struct Target {
     launch: Launch,
     outbound: Outbound,
+    keeper: Option<Keeper>,
     stderr: stdio::Stderr,
     tasks: TaskTracker,
 }
 
 impl Target {
-    pub fn new(launch: &Launch, outbound: Outbound) -> Self {
-        Self { launch: launch.clone(), outbound, stderr: Arc::default(), tasks: TaskTracker::new() }
+    pub fn new(launch: &Launch, outbound: Outbound, keeper: Option<Keeper>) -> Self {
+        Self { launch: launch.clone(), outbound, keeper, stderr: Arc::default(), tasks: TaskTracker::new() }
     }
 
     pub fn stderr(&self) -> String {

@@ -6,30 +6,33 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::{Stream, StreamExt};
 use murre_base::Error;
-use murre_base::http::{self, Outbound};
+use murre_base::http;
+use murre_base::secrets::Secret;
 use murre_base::text::root_cause;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Method, Response, Url};
 use serde_json::Value;
 use sse_stream::{Sse, SseStream};
 
-use super::Fault;
 use super::peer::MESSAGE_BYTES;
+use super::{Fault, Target};
 use crate::launch::{Remote, header};
+use crate::oauth::{Challenge, Keeper};
 
 #[derive(Clone)]
 pub struct Web {
     client: reqwest::Client,
     pub url: Url,
     headers: HeaderMap,
+    keeper: Option<Keeper>,
 }
 
 impl Web {
-    pub fn new(remote: &Remote, outbound: &Outbound) -> Result<Self, Fault> {
+    pub fn new(remote: &Remote, target: &Target) -> Result<Self, Fault> {
         let parts = || {
-            let (url, client) = outbound.open(&remote.url)?;
+            let (url, client) = target.outbound.open(&remote.url)?;
             let headers = remote.headers.iter().map(|(name, value)| header(name, value.expose()));
-            Ok(Self { client, url, headers: headers.collect::<Result<_, Error>>()? })
+            Ok(Self { client, url, headers: headers.collect::<Result<_, Error>>()?, keeper: target.keeper.clone() })
         };
         parts().map_err(Fault::Unsent)
     }
@@ -42,16 +45,38 @@ impl Web {
         headers: HeaderMap,
         body: Option<&Value>,
     ) -> Result<Response, Fault> {
-        let request = self.client.request(method, url.clone()).headers(self.headers.clone()).headers(headers);
-        let response = body.iter().fold(request, |request, body| request.json(body)).send().await.map_err(|error| {
-            if error.is_connect() || error.is_builder() || error.is_redirect() {
-                Fault::Unsent(http::unreachable(url, &error))
-            } else {
-                Fault::Lost(format!("the connection broke: {}", root_cause(&error.without_url())))
+        let send = async |token: Option<&Secret>| {
+            let request =
+                self.client.request(method.clone(), url.clone()).headers(self.headers.clone()).headers(headers.clone());
+            let request = token.iter().fold(request, |request, token| request.bearer_auth(token.expose()));
+            body.iter().fold(request, |request, body| request.json(body)).send().await.map_err(|error| {
+                if error.is_connect() || error.is_builder() || error.is_redirect() {
+                    Fault::Unsent(http::unreachable(url, &error))
+                } else {
+                    Fault::Lost(format!("the connection broke: {}", root_cause(&error.without_url())))
+                }
+            })
+        };
+        let Some(keeper) = &self.keeper else { return accepted(send(None).await?).await };
+        let token = keeper.token(None).await.map_err(Fault::Unsent)?;
+        let mut response = send(token.as_ref()).await?;
+        // A request that is answered 401 was not carried out, so even a write can be sent again.
+        if response.status() == 401 && token.is_some() {
+            let renewed = keeper.token(token.clone()).await.map_err(Fault::Unsent)?;
+            if renewed.is_some() && renewed != token {
+                response = send(renewed.as_ref()).await?;
             }
-        })?;
-        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+        }
+        // Nobody is asked to sign in only for a session's news, or for its end.
+        match Challenge::of(&response).filter(|_| body.is_some() || !headers.contains_key("mcp-protocol-version")) {
+            Some(challenge) => Err(Fault::Unsent(keeper.turned_away(challenge).await)),
+            None => accepted(response).await.map_err(|fault| fault.masked(|text| keeper.mask(text))),
+        }
     }
+}
+
+async fn accepted(response: Response) -> Result<Response, Fault> {
+    if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
 }
 
 async fn refusal(response: Response) -> Fault {

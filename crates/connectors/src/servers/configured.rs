@@ -31,6 +31,8 @@ pub struct Configured {
     /// Tools that wait for a connection, to freeze what the file does not give.
     unfrozen: Vec<String>,
     awaits_instructions: bool,
+    /// There is a listing to compare later ones with.
+    has_baseline: bool,
     /// Why tools that the file allows cannot be called.
     pub problems: Vec<String>,
 }
@@ -51,8 +53,8 @@ impl Configured {
             wanted.terms().check(&json!({})).map_err(|error| error.during(format!("tool {}", quote(&wanted.name))))?;
         }
         let (node, kept_off) = (node.into(), (!enabled).then(|| "config.json turns it off".into()));
-        let (unfrozen, awaits_instructions, problems) = Default::default();
-        Ok(Self { fingerprint, node, kept_off, allow, given, unfrozen, awaits_instructions, problems })
+        let (unfrozen, awaits_instructions, has_baseline, problems) = Default::default();
+        Ok(Self { fingerprint, node, kept_off, allow, given, unfrozen, awaits_instructions, has_baseline, problems })
     }
 
     fn given(&self, name: &str) -> Option<&Fields> {
@@ -73,6 +75,7 @@ impl Configured {
     /// The person has chosen in the app, from a listing that they saw.
     pub(super) fn settle(&mut self) {
         (self.unfrozen, self.awaits_instructions, self.problems) = Default::default();
+        self.has_baseline = true;
     }
 }
 
@@ -81,6 +84,7 @@ impl Server {
     pub fn configure(&mut self, tx: &mut Tx, mut configured: Configured, instructions: Option<&str>) -> Result<()> {
         let before = self.state.approved.take();
         let picked_in_app = self.state.configured.as_ref().is_some_and(|old| old.allow.is_none());
+        configured.has_baseline = self.state.configured.as_ref().is_some_and(|old| old.has_baseline);
         match configured.allow.clone() {
             None => self.state.approved = before.filter(|_| picked_in_app),
             Some(allow) => {
@@ -153,7 +157,8 @@ impl Server {
     }
 
     pub(super) fn awaits_listing(&self) -> bool {
-        self.state.configured.as_ref().is_some_and(|it| it.awaits_instructions || !it.unfrozen.is_empty())
+        let awaits = |it: &Configured| !it.has_baseline || it.awaits_instructions || !it.unfrozen.is_empty();
+        self.state.approved.is_some() && self.state.configured.as_ref().is_some_and(awaits)
     }
 
     /// Freezes what waited for this listing. A tool that is not in it is never frozen unasked later.
@@ -184,7 +189,7 @@ impl Server {
         if std::mem::take(&mut configured.awaits_instructions) {
             approved.instructions = listing.instructions.clone();
         }
-        configured.unfrozen.clear();
+        (configured.unfrozen, configured.has_baseline) = (Vec::new(), true);
         (self.state.configured, self.state.approved) = (Some(configured), Some(approved));
         Ok(())
     }

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use murre_base::db::{Conn, FromRow, Json, Row, Tx};
 use murre_base::secrets::{Key, random_hex};
 use murre_base::text::quote;
-use murre_base::{AccountId, Error, Result, define_id};
+use murre_base::{AccountId, Error, Result, Time, define_id};
 use murre_gate::{Name, accounts, is_group, notices};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -111,6 +111,9 @@ pub struct State {
     /// None until the first `server/allow`. A share then has all that its owner allowed.
     pub approved: Option<Approved>,
     pub changes: Vec<Change>,
+    /// When this account signed in, and the `origin` then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signed_in: Option<(Time, String)>,
     /// Set if it comes from config.json.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub configured: Option<Configured>,
@@ -170,10 +173,17 @@ impl Server {
         approved
     }
 
+    pub fn signed_in(&self) -> Option<Time> {
+        self.state.signed_in.as_ref().filter(|(_, origin)| *origin == self.host().origin).map(|(time, _)| *time)
+    }
+
     pub fn route(&self) -> Route {
         let Server { id, sealed_launch, state, owner, .. } = self.hosting();
         Route {
             server: id.clone(),
+            own: self.id.clone(),
+            is_on: self.is_on(),
+            signed_in: self.signed_in(),
             account: self.account.clone(),
             name: self.name.clone(),
             sealed_launch: sealed_launch.clone(),
@@ -233,6 +243,7 @@ impl Server {
         self.revise_users(tx)?;
         notices::withdraw(tx, &self.account, self.id.as_str())?;
         notices::withdraw(tx, &self.account, &self.problems_subject())?;
+        notices::withdraw(tx, &self.account, &crate::oauth::notice_subject(&self.id))?;
         tx.execute("DELETE FROM servers WHERE id = $1", &[&self.id]).map(drop)
     }
 

@@ -13,7 +13,7 @@ use super::view::View;
 use super::{Listings, Server, allow, check_name, create, get, lock, of_account, share, test};
 use crate::launch::{Entry, Launch};
 use crate::listing::Skipped;
-use crate::{Connectors, config};
+use crate::{Connectors, config, oauth};
 
 pub fn operations() -> Operations<Connectors> {
     Operations::default()
@@ -29,6 +29,9 @@ pub fn operations() -> Operations<Connectors> {
         .with::<share::Share>()
         .with::<config::Import>()
         .with::<config::Export>()
+        .with::<oauth::SignIn>()
+        .with::<oauth::FinishSignIn>()
+        .with::<oauth::SignOut>()
 }
 
 impl Connectors {
@@ -63,7 +66,7 @@ impl Connectors {
         launch.check(by_admin, self.settings.flag(&ALLOW_INSECURE_HTTP))
     }
 
-    pub(super) fn disconnect(&self, tx: &mut Tx, server: &Server) {
+    pub(crate) fn disconnect(&self, tx: &mut Tx, server: &Server) {
         let (connectors, id) = (self.clone(), server.id.clone());
         tx.after_commit(move || connectors.0.pool.retire(&id));
     }

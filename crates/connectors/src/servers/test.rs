@@ -32,6 +32,9 @@ pub struct Tested {
     /// For an admin, its message ends with the last that the program wrote to stderr.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Error>,
+    /// `server/sign_in` may help.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    needs_sign_in: bool,
 }
 
 impl Operation<Connectors> for Test {
@@ -54,7 +57,11 @@ impl Operation<Connectors> for Test {
         cx.commit(move |tx, account| {
             let mut server = lock(tx, account, &self.name)?;
             let (listing, protocol) = match found {
-                Err(error) => return Ok(Tested { ok: false, listing: None, protocol: None, error: Some(error) }),
+                Err(error) => {
+                    let (needs_sign_in, error) =
+                        (error.kind == Kind::Unauthenticated, Some(Error { kind: Kind::UpstreamError, ..error }));
+                    return Ok(Tested { ok: false, listing: None, protocol: None, error, needs_sign_in });
+                }
                 Ok(_) if server.host().origin != origin => {
                     return Err(Error::conflict("the server was changed during the test"));
                 }
@@ -77,7 +84,7 @@ impl Operation<Connectors> for Test {
                     listing
                 }
             };
-            Ok(Tested { ok: true, listing: Some(listing), protocol: Some(protocol), error: None })
+            Ok(Tested { ok: true, listing: Some(listing), protocol: Some(protocol), error: None, needs_sign_in: false })
         })
         .await
     }
@@ -92,8 +99,7 @@ impl Connectors {
         shows_stderr: bool,
     ) -> Result<(Listing, Protocol)> {
         let route = Route { protocol: None, ..server.route() };
-        let connected = self.connect(&route, patience, shows_stderr, true).await;
-        let (session, listing) = connected.map_err(|error| Error { kind: Kind::UpstreamError, ..error })?;
+        let (session, listing) = self.connect(&route, patience, shows_stderr, true).await?;
         session.client.close().await;
         Ok((listing.unwrap_or_default(), session.client.protocol()))
     }

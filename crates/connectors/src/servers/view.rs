@@ -2,7 +2,7 @@
 
 use murre_base::db::Conn;
 use murre_base::secrets::Key;
-use murre_base::{Result, http};
+use murre_base::{Result, Time, http};
 use murre_gate::{Name, Terms};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub struct View {
     url: Option<String>,
     env_keys: Vec<String>,
     header_keys: Vec<String>,
+    /// When you signed in to it.
+    signed_in: Option<Time>,
     hold: bool,
     /// It comes from config.json, and the app cannot change how it starts.
     configured: bool,
@@ -65,6 +67,7 @@ impl Server {
         let view = View {
             name: self.name.clone(),
             enabled: self.is_on(),
+            signed_in: self.signed_in(),
             hold: self.host().hold,
             configured: self.state.configured.is_some(),
             problems: self

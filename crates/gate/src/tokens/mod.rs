@@ -1,7 +1,9 @@
 //! Tokens: making them, and finding out who holds one.
 
 mod operations;
+mod vouchers;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +16,7 @@ pub(crate) use operations::operations;
 
 use crate::audit::Entry;
 use crate::tool::Toolset;
-use crate::{Credential, Gate, Name, Scopes, accounts};
+use crate::{Gate, Name, Scopes, accounts};
 
 define_id!(TokenId, TokenKind, "tok");
 
@@ -94,11 +96,24 @@ pub(crate) fn revoke(tx: &mut Tx, account: &AccountId, id: &TokenId) -> Result<b
 }
 
 pub(crate) fn works(gate: &Gate, conn: &mut Conn, token: &Secret) -> Result<bool> {
-    Ok(look_up(conn, &hash(gate, token.expose()))?.is_some_and(|found| found.fault.is_none()))
+    Ok(look_up(conn, &Shown::token(gate, token.expose()))?.is_some_and(|found| found.fault.is_none()))
 }
 
 fn hash(gate: &Gate, token: &str) -> String {
     gate.key.sign(&["token", token])
+}
+
+/// What a token is found by.
+pub(crate) enum Shown {
+    Hash(String),
+    /// From a voucher.
+    Id(String),
+}
+
+impl Shown {
+    pub fn token(gate: &Gate, token: &str) -> Self {
+        Self::Hash(hash(gate, token))
+    }
 }
 
 struct Found {
@@ -108,10 +123,14 @@ struct Found {
     fault: Option<&'static str>,
 }
 
-fn look_up(conn: &mut Conn, hash: &str) -> Result<Option<Found>> {
-    let sql = "SELECT account, tokens.id, tokens.name, admin, scopes, per_minute, revision, last_used, revoked, expires, disabled
-               FROM tokens JOIN accounts ON accounts.id = account WHERE hash = $1";
-    let Some((holder, (revision, last_used, revoked, expires, disabled))) = conn.get(sql, &[&hash])? else {
+fn look_up(conn: &mut Conn, shown: &Shown) -> Result<Option<Found>> {
+    let (column, value) = match shown {
+        Shown::Hash(hash) => ("hash", hash),
+        Shown::Id(id) => ("tokens.id", id),
+    };
+    let sql = format!("SELECT account, tokens.id, tokens.name, admin, scopes, per_minute, revision, last_used, revoked, expires, disabled
+               FROM tokens JOIN accounts ON accounts.id = account WHERE {column} = $1");
+    let Some((holder, (revision, last_used, revoked, expires, disabled))) = conn.get(&sql, &[value])? else {
         return Ok(None);
     };
     let (account, token, name, admin, Json(scopes), per_minute) = holder;
@@ -128,21 +147,22 @@ impl Gate {
     /// Asks the database every time, so that a revocation holds at once and on every node.
     pub(crate) async fn authenticate(
         &self,
-        credential: Credential<'_>,
+        shown: Option<Shown>,
+        peer: IpAddr,
         wanted: &str,
     ) -> Result<(Bearer, Arc<Toolset>)> {
-        let Some(token) = credential.token else {
-            return Err(self.turn_away(credential, wanted, None, "the request has no token").await);
+        let Some(shown) = shown else {
+            return Err(self.turn_away(peer, wanted, None, "the request has no token").await);
         };
-        let (gate, hash) = (self.clone(), hash(self, token));
+        let gate = self.clone();
         let found = self.db.read(move |conn| {
-            let Some(found) = look_up(conn, &hash)? else { return Ok(None) };
+            let Some(found) = look_up(conn, &shown)? else { return Ok(None) };
             Ok(Some((gate.0.toolsets.at(conn, &found.bearer.account, found.revision)?, found)))
         });
         match found.await? {
-            None => Err(self.turn_away(credential, wanted, None, "the token is not one of this instance").await),
+            None => Err(self.turn_away(peer, wanted, None, "the token is not one of this instance").await),
             Some((_, Found { bearer, fault: Some(fault), .. })) => {
-                Err(self.turn_away(credential, wanted, Some(bearer), fault).await)
+                Err(self.turn_away(peer, wanted, Some(bearer), fault).await)
             }
             Some((granted, Found { bearer, last_used, .. })) => {
                 if last_used.is_none_or(|used| self.db.now().since(used) >= LAST_USE_GRAIN) {
@@ -156,8 +176,8 @@ impl Gate {
     }
 
     /// A stranger's refusal goes on the first admin's record.
-    async fn turn_away(&self, credential: Credential<'_>, wanted: &str, bearer: Option<Bearer>, fault: &str) -> Error {
-        let error = match self.0.rates.count_failure(credential.peer, self.db.now()) {
+    async fn turn_away(&self, peer: IpAddr, wanted: &str, bearer: Option<Bearer>, fault: &str) -> Error {
+        let error = match self.0.rates.count_failure(peer, self.db.now()) {
             Ok(()) => Error::new(Kind::Unauthenticated, fault)
                 .hint("send `Authorization: Bearer TOKEN`; `murre token create` makes a token"),
             Err((error, true)) => error,
@@ -168,7 +188,7 @@ impl Gate {
             None => (self.db.read(accounts::first_admin).await.ok().flatten(), "a stranger".into()),
         };
         if let Some(account) = account {
-            let caller = format!("{caller} at {}", credential.peer);
+            let caller = format!("{caller} at {peer}");
             self.record_refusal(Entry::bare(account, caller, wanted, Value::Null), &error).await;
         }
         error

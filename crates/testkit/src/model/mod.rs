@@ -1,11 +1,13 @@
-//! A Chat Completions server that follows a script in the newest user message, a line at a time:
+//! A provider of models that follows a script in the newest user message, a line at a time:
 //!
 //! - `call NAME {json}`: a reply with this call. Lines of `and NAME {json}` after it add calls to that reply.
 //! - `stall`: the next reply waits for [`Model::release`].
 //! - `say TEXT`: the answer. Without one it answers with the last reply's results, joined by ` | `.
 //!
-//! It refuses what OpenAI's API refuses: see `rules`.
+//! It speaks Chat Completions, Anthropic's format and Gemini's, and in each refuses what that provider refuses.
 
+pub mod anthropic;
+pub mod gemini;
 mod rules;
 
 use std::collections::VecDeque;
@@ -13,7 +15,7 @@ use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -26,7 +28,7 @@ use crate::{Served, serve, until};
 pub struct Model {
     shared: Arc<Shared>,
     url: String,
-    _served: Served,
+    served: Served,
 }
 
 #[derive(Default)]
@@ -45,17 +47,22 @@ impl Model {
         let shared = Arc::<Shared>::default();
         let routes = Router::new()
             .route("/v1/chat/completions", post(complete))
-            .route(
-                "/v1/models",
-                get(async || Json(json!({ "object": "list", "data": [{ "id": "scripted", "object": "model" }] }))),
-            )
+            .route("/v1/models", get(models))
+            .route("/v1/messages", post(anthropic::reply))
+            .route("/v1beta/models", get(gemini::models))
+            .route("/v1beta/models/{action}", post(gemini::reply))
             .layer(DefaultBodyLimit::disable());
         let served = serve(routes.with_state(shared.clone())).await;
-        Self { shared, url: format!("{}/v1", served.url), _served: served }
+        Self { shared, url: format!("{}/v1", served.url), served }
     }
 
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// As Anthropic's and Google's clients take it.
+    pub fn origin(&self) -> &str {
+        &self.served.url
     }
 
     pub fn requests(&self) -> Vec<Value> {
@@ -115,6 +122,13 @@ pub fn events(body: impl Into<String>) -> Response {
 
 pub fn refusal(status: u16, message: &str) -> Response {
     (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": { "message": message } }))).into_response()
+}
+
+async fn models(headers: HeaderMap, uri: Uri) -> Response {
+    if headers.contains_key("anthropic-version") {
+        return anthropic::models(&headers, &uri);
+    }
+    Json(json!({ "object": "list", "data": [{ "id": "scripted", "object": "model" }] })).into_response()
 }
 
 async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, Json(request): Json<Value>) -> Response {

@@ -30,6 +30,8 @@ pub fn check(request: &Value) -> Result<(), String> {
             continue;
         }
         rule(open.is_empty(), "a call has no tool message")?;
+        let has_image = items(&message["content"]).any(|part| part["type"] == "image_url");
+        rule(!has_image || request["model"] != "blind", "image_url is only supported by certain models")?;
         rule(!message["content"].is_null() || message["tool_calls"][0].is_object(), "a message has no content")?;
         for call in message["tool_calls"].as_array().into_iter().flatten() {
             let id = call["id"].as_str();
@@ -47,11 +49,11 @@ pub fn check(request: &Value) -> Result<(), String> {
     rule(open.is_empty(), "a call has no tool message")
 }
 
-fn rule(holds: bool, fault: &str) -> Result<(), String> {
+pub fn rule(holds: bool, fault: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(fault.into()) }
 }
 
-fn is_name(name: &Value) -> bool {
+pub fn is_name(name: &Value) -> bool {
     name.as_str().is_some_and(|name| {
         (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     })
@@ -65,4 +67,8 @@ fn arrays_have_items(schema: &Value) -> bool {
         Value::Array(schemas) => schemas.iter().all(arrays_have_items),
         _ => true,
     }
+}
+
+pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+    list.as_array().into_iter().flatten()
 }

@@ -3,6 +3,9 @@
 //! It runs inside the test. As a program it is a shell that joins its input and output to a socket.
 //! A call's `then` argument makes it `stall` until [`Shop::release`], `die`, or `fail`.
 
+mod authority;
+mod remote;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -12,6 +15,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{broadcast, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
+
+pub use authority::Authority;
+pub use remote::Remote;
 
 use crate::until;
 

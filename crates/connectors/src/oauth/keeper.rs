@@ -1,0 +1,153 @@
+//! A connection's token. However many calls find it expired, on however many nodes, it is refreshed once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use murre_base::http::Outbound;
+use murre_base::secrets::Secret;
+use murre_base::{Error, Kind, Result};
+use murre_gate::{accounts, notices};
+use tokio::sync::Mutex;
+
+use super::discovery::PATIENCE;
+use super::provider::{Provider, Tokens};
+use super::{Challenge, Kept, notice_subject};
+use crate::Connectors;
+use crate::pool::Route;
+
+/// Longer than a request for a token may take.
+const REFRESH_LEASE: Duration = Duration::from_secs(PATIENCE.as_secs() + 5);
+
+#[derive(Clone)]
+pub struct Keeper(Arc<Parts>);
+
+struct Parts {
+    connectors: Connectors,
+    route: Route,
+    tokens: Mutex<Option<Tokens>>,
+    /// The newest that were sent, for masking.
+    sent: parking_lot::Mutex<Vec<Secret>>,
+}
+
+enum Turn {
+    Settled(Option<Tokens>),
+    Wait,
+    Refresh(Box<Provider>, Secret, String),
+}
+
+impl Keeper {
+    pub async fn new(connectors: &Connectors, route: &Route) -> Result<Self> {
+        let (key, own, origin) = (connectors.key.clone(), route.own.clone(), route.origin.clone());
+        let tokens = match route.signed_in {
+            Some(_) => connectors.db.read(move |conn| Kept::read(conn, &key, (&own, &origin), "")).await?.tokens,
+            None => None,
+        };
+        let (connectors, route, sent) = (connectors.clone(), route.clone(), Default::default());
+        Ok(Self(Arc::new(Parts { connectors, route, tokens: Mutex::new(tokens), sent })))
+    }
+
+    /// The token to send: another than the one that was `refused`, if one can be had.
+    pub async fn token(&self, refused: Option<Secret>) -> Result<Option<Secret>> {
+        let keeper = self.clone();
+        // In a task of its own: a refresh token that was traded is lost unless its successor is stored.
+        let getting = tokio::spawn(async move {
+            let (mut tokens, now) = (keeper.0.tokens.lock().await, keeper.0.connectors.db.now());
+            let is_spent = |it: &&Tokens| {
+                Some(&it.access) == refused.as_ref()
+                    || (it.refresh.is_some() && it.stale.is_some_and(|stale| stale <= now))
+            };
+            if let Some(spent) = tokens.as_ref().filter(is_spent) {
+                *tokens = keeper.renew(spent).await?;
+            }
+            let (access, mut sent) = (tokens.as_ref().map(|it| it.access.clone()), keeper.0.sent.lock());
+            if let Some(access) = access.as_ref().filter(|access| sent.first() != Some(access)) {
+                sent.truncate(1);
+                sent.insert(0, access.clone());
+            }
+            Ok(access)
+        });
+        getting.await.map_err(|_| Error::internal("the token could not be refreshed"))?
+    }
+
+    pub fn mask(&self, text: String) -> String {
+        self.0.sent.lock().iter().fold(text, |text, token| token.mask_in(text))
+    }
+
+    async fn renew(&self, spent: &Tokens) -> Result<Option<Tokens>> {
+        let Parts { connectors, route, .. } = &*self.0;
+        let (provider, refresh, scope) = loop {
+            let (spent, now) = (spent.clone(), connectors.db.now());
+            let turn = self.change(move |kept| match (&kept.provider, &kept.tokens) {
+                (Some(provider), Some(stored @ Tokens { refresh: Some(refresh), scope, .. })) if *stored == spent => {
+                    if kept.refreshing.is_some_and(|until| until > now) {
+                        return Turn::Wait;
+                    }
+                    kept.refreshing = Some(now + REFRESH_LEASE);
+                    Turn::Refresh(Box::new(provider.clone()), refresh.clone(), scope.clone())
+                }
+                _ => Turn::Settled(kept.tokens.clone()),
+            });
+            match turn.await? {
+                Turn::Settled(tokens) => return Ok(tokens),
+                Turn::Wait => tokio::time::sleep(Duration::from_millis(100)).await,
+                Turn::Refresh(provider, refresh, scope) => break (provider, refresh, scope),
+            }
+        };
+        let (outbound, grant) = (
+            Outbound::new(&connectors.settings, route.of_admin),
+            [("grant_type", "refresh_token"), ("refresh_token", refresh.expose())],
+        );
+        let traded = provider.trade(&outbound, &grant, &scope, connectors.db.now()).await;
+        let traded = traded.map(|new| Tokens { refresh: new.refresh.or(Some(refresh.clone())), ..new });
+        loop {
+            let (spent, traded) = (spent.clone(), traded.clone());
+            match self.change(move |kept| kept.refreshed(&spent, traded)).await {
+                Err(error) if error.retry_after.is_some() => tokio::time::sleep(Duration::from_secs(1)).await,
+                stored => return stored?,
+            }
+        }
+    }
+
+    /// Keeps what the server asks for, for the next sign-in, and tells the person. Returns what to tell the caller.
+    pub async fn turned_away(&self, challenge: Challenge) -> Error {
+        let Route { name, own, account, origin, is_on, .. } = self.0.route.clone();
+        let cause = match (&challenge, self.0.route.signed_in) {
+            (Challenge { wants_more: true, .. }, _) => "needs more rights than it was given",
+            (_, Some(_)) => "no longer takes your sign-in",
+            (_, None) => "needs a sign-in or a key",
+        };
+        let (key, how) = (self.0.connectors.key.clone(), format!("murre server sign-in --name {name}"));
+        let error = Error::new(Kind::Unauthenticated, format!("it {cause}"))
+            .hint(format!("run `{how}`, or give it a key in `headers`"));
+        let noting = self.0.connectors.db.write(move |tx| {
+            accounts::lock(tx, &account)?;
+            Kept::change(tx, &key, (&own, &origin), |kept| kept.challenge = Some(challenge))?;
+            let (text, details) = (format!("Server {name:?} {cause}: {how}"), serde_json::json!({ "server": name }));
+            if is_on { notices::post(tx, &account, &notice_subject(&own), &text, &details) } else { Ok(()) }
+        });
+        noting.await.err().unwrap_or(error)
+    }
+
+    async fn change<T: Send + 'static>(&self, change: impl FnOnce(&mut Kept) -> T + Send + 'static) -> Result<T> {
+        let Parts { connectors, route: Route { own, origin, .. }, .. } = &*self.0;
+        let (key, own, origin) = (connectors.key.clone(), own.clone(), origin.clone());
+        connectors.db.write(move |tx| Kept::change(tx, &key, (&own, &origin), change)).await
+    }
+}
+
+impl Kept {
+    /// A sign-in or sign-out in the meantime stands.
+    fn refreshed(&mut self, spent: &Tokens, traded: Result<Tokens>) -> Result<Option<Tokens>> {
+        self.refreshing = None;
+        match traded {
+            _ if self.tokens.as_ref() != Some(spent) => {}
+            Ok(tokens) => self.tokens = Some(tokens),
+            Err(error) if error.kind == Kind::Unauthenticated => {
+                self.tokens = Some(Tokens { refresh: None, ..spent.clone() });
+                self.provider.take_if(|provider| provider.is_replaceable());
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(self.tokens.clone())
+    }
+}

@@ -1,0 +1,76 @@
+//! Signing in to a remote server with OAuth, for each account.
+//!
+//! `discovery` finds the authorization server, `provider` talks to it, `operations` takes a person through it, and
+//! `keeper` keeps a connection's token fresh.
+
+mod challenge;
+mod discovery;
+mod keeper;
+mod operations;
+mod provider;
+
+use murre_base::db::{Conn, Tx};
+use murre_base::secrets::{Key, Secret};
+use murre_base::settings::{Form, Setting};
+use murre_base::{Result, Time};
+use serde::{Deserialize, Serialize};
+
+pub use challenge::Challenge;
+pub use keeper::Keeper;
+pub use operations::{FINISH, FinishSignIn, SignIn, SignOut};
+pub use provider::{CALLBACK_PATH, DOCUMENT_PATH, client_document};
+
+use crate::servers::ServerId;
+use provider::{Provider, Tokens};
+
+pub const CLIENT_URL: Setting = Setting {
+    name: "MURRE_OAUTH_CLIENT_URL",
+    doc: "Where a copy of /oauth/client.json is published, if authorization servers cannot reach this instance.",
+    form: Form::Address,
+};
+
+/// All that is kept of one account's sign-in to one server. It is stored encrypted.
+#[derive(Default, Serialize, Deserialize)]
+struct Kept {
+    /// The server's, when this was made. A token never follows a server to another address.
+    origin: String,
+    /// That Murre is registered with, and that gave the tokens.
+    provider: Option<Provider>,
+    tokens: Option<Tokens>,
+    /// What the server said when it last turned a request away.
+    challenge: Option<Challenge>,
+    link: Option<Link>,
+    /// Until then, some connection on some node is trading the refresh token.
+    refreshing: Option<Time>,
+}
+
+/// A sign-in that waits for the browser to come back.
+#[derive(Serialize, Deserialize)]
+struct Link {
+    provider: Provider,
+    state: String,
+    verifier: Secret,
+    scope: String,
+    expires: Time,
+}
+
+impl Kept {
+    fn read(conn: &mut Conn, key: &Key, (server, origin): (&ServerId, &str), lock: &str) -> Result<Self> {
+        let sealed: Option<Vec<u8>> =
+            conn.get(&format!("SELECT sealed FROM sign_ins WHERE server = $1 {lock}"), &[server])?;
+        let kept = sealed.map(|sealed| key.open::<Self>(&format!("sign-in to {server}"), &sealed)).transpose()?;
+        Ok(kept.filter(|kept| kept.origin == origin).unwrap_or(Self { origin: origin.into(), ..Self::default() }))
+    }
+
+    fn change<T>(tx: &mut Tx, key: &Key, of: (&ServerId, &str), change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        let mut kept = Self::read(tx, key, of, "FOR UPDATE")?;
+        let result = change(&mut kept);
+        let sealed = key.seal(&format!("sign-in to {}", of.0), &kept)?;
+        let sql = "INSERT INTO sign_ins VALUES ($1, $2, $3) ON CONFLICT (server) DO UPDATE SET sealed = $2, state = $3";
+        tx.execute(sql, &[of.0, &sealed, &kept.link.map(|link| link.state)]).map(|_| result)
+    }
+}
+
+pub fn notice_subject(server: &ServerId) -> String {
+    format!("sign-in to {server}")
+}

@@ -1,0 +1,12 @@
+//! Other people's MCP software. `scripts/test` installs it, and runs these tests with it on PATH.
+
+mod servers;
+
+use std::path::PathBuf;
+
+use crate::*;
+
+/// A file of `tests/peers`, where it was installed.
+fn peer(file: &str) -> PathBuf {
+    PathBuf::from(std::env::var("MURRE_TEST_PEERS").expect("scripts/test sets MURRE_TEST_PEERS")).join(file)
+}

@@ -1,0 +1,86 @@
+//! The reference servers and FastMCP, over each transport that they offer.
+
+use std::process::Stdio;
+
+use murre_testkit::{browse, until};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::process::{Child, Command};
+
+use super::*;
+
+/// Starts a server that takes its port from `PORT`. Over stdio, Murre starts it.
+async fn launch(program: &[&str], transport: &str) -> (Value, Option<Child>) {
+    if transport == "stdio" {
+        let args = [&program[1..], &[transport]].concat();
+        return (json!({ "name": "peer", "command": program[0], "args": args }), None);
+    }
+    let address = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+    let mut command = Command::new(program[0]);
+    command.args(&program[1..]).arg(transport).env("PORT", address.port().to_string());
+    command.env("NODE_OPTIONS", format!("--import={:?}", peer("loopback.js")));
+    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    until("the peer listens", async || TcpStream::connect(address).await.is_ok()).await;
+    let path = if transport == "sse" { "sse" } else { "mcp" };
+    (json!({ "name": "peer", "url": format!("http://{address}/{path}") }), Some(child))
+}
+
+/// Every tool is allowed, so that every definition is shown to the model. Returns the protocol.
+async fn allow_all(murre: &Murre) -> Value {
+    let mut tested = murre.ok("server/test", json!({ "name": "peer", "timeout_seconds": 60 })).await;
+    assert!(tested["ok"] == true && tested["skipped"].is_null(), "{tested}");
+    let tools: Vec<_> =
+        column(&tested["tools"], "name").iter().map(|name| json!({ "name": name, "effect": "read" })).collect();
+    murre.ok("server/allow", json!({ "name": "peer", "tools": tools })).await;
+    murre.ok("server/enable", json!({ "name": "peer" })).await;
+    tested["protocol"].take()
+}
+
+#[tokio::test]
+#[ignore = "needs the peers"]
+async fn the_everything_server_works_over_each_transport() {
+    for transport in ["stdio", "streamableHttp", "sse"] {
+        let (murre, (entry, _server)) = (start().await, launch(&["mcp-server-everything"], transport).await);
+        murre.ok("server/add", entry).await;
+        assert_eq!(allow_all(&murre).await == "sse", transport == "sse");
+        let script = "call peer_get-sum {\"a\":2,\"b\":3}\nand peer_get-tiny-image {}\n\
+                      and peer_trigger-long-running-operation {\"duration\":0.2,\"steps\":2}";
+        let run = murre.ask(script).await;
+        ["is 5", "image/png", "completed"].iter().for_each(|words| assert_holds(&run["text"], words));
+        assert_eq!(run["attachments"][0]["mime_type"], "image/png");
+        assert_eq!(murre.ok("server/get", json!({ "name": "peer" })).await["changes"], json!([]), "{transport}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the peers"]
+async fn the_filesystem_server_writes_and_reads() {
+    let (murre, folder) = (start().await, tempfile::tempdir().unwrap());
+    murre
+        .ok("server/add", json!({ "name": "peer", "command": "mcp-server-filesystem", "args": [folder.path()] }))
+        .await;
+    allow_all(&murre).await;
+    let file = json!({ "path": folder.path().join("note.txt"), "content": "Grüße" });
+    let run = murre
+        .ask(&format!("call peer_write_file {file}\ncall peer_read_text_file {}", json!({ "path": file["path"] })))
+        .await;
+    assert_eq!(run["text"], "Grüße");
+}
+
+#[tokio::test]
+#[ignore = "needs the peers"]
+async fn a_fastmcp_server_works_over_each_transport_and_behind_its_oauth() {
+    let script = peer("notes.py");
+    for (transport, protocol) in [("stdio", "stateless"), ("http", "stateless"), ("sse", "sse"), ("oauth", "stateless")]
+    {
+        let (murre, (entry, _server)) = (start().await, launch(&["python", script.to_str().unwrap()], transport).await);
+        murre.ok("server/add", entry).await;
+        if transport == "oauth" {
+            let (status, page) =
+                browse(text(&murre.ok("server/sign_in", json!({ "name": "peer" })).await["link"])).await;
+            assert_eq!(status, 200, "{page}");
+        }
+        assert_eq!(allow_all(&murre).await, protocol, "{transport}");
+        let run = murre.ask(r#"call peer_outline {"note": {"title": "Trip", "parts": [{"title": "Ferry"}]}}"#).await;
+        assert_eq!(run["text"], "Trip, Ferry", "{transport}");
+    }
+}
