@@ -193,9 +193,10 @@ pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
     if ["host", "content-length", "transfer-encoding", "connection"].contains(&parsed.as_str()) {
         return Err(Error::invalid(format!("the header {} is not one to set", quote(name))));
     }
-    let value = HeaderValue::try_from(value.trim());
+    // A key that is copied from a page can come with a no-break space.
+    let value = HeaderValue::try_from(value.replace('\u{a0}', " ").trim());
     let mut value = value
-        .map_err(|_| Error::invalid(format!("the value of the header {} is not one line of text", quote(name))))?;
+        .map_err(|_| Error::invalid(format!("the value of the header {} is not one line of ASCII", quote(name))))?;
     value.set_sensitive(true);
     Ok((parsed, value))
 }
