@@ -12,6 +12,8 @@ pub const DATABASE: &str = "murre.db";
 pub const KEY: &str = "secret.key";
 /// The local CLI's token.
 pub const TOKEN: &str = "cli.token";
+/// That of `murre mcp`, which can do less.
+pub const BRIDGE_TOKEN: &str = "mcp.token";
 /// Where the instance that holds the lock listens.
 pub const ADDRESS: &str = "address";
 /// This folder's name among the nodes on one PostgreSQL database.
@@ -22,7 +24,8 @@ pub const LOGIN: &str = "login.json";
 pub const CONFIG: &str = "config.json";
 const LOCK: &str = "lock";
 
-pub struct Folder(PathBuf);
+#[derive(Clone)]
+pub struct Folder(pub PathBuf);
 
 /// Held while an instance uses the folder. The system frees it however the process ends.
 pub struct Lock(#[expect(dead_code, reason = "closing it frees the lock")] File);
@@ -63,9 +66,11 @@ impl Folder {
 
     /// Where this folder's instance listens, if it is running. A dead one's port may be anyone's by now.
     pub fn running_at(&self) -> Result<Option<String>> {
-        let is_locked = File::open(self.path(LOCK))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)));
-        Ok(self.read(ADDRESS)?.filter(|_| is_locked))
+        Ok(self.read(ADDRESS)?.filter(|_| self.is_in_use()))
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        File::open(self.path(LOCK)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub fn read(&self, name: &str) -> Result<Option<String>> {

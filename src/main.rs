@@ -1,11 +1,5 @@
-//! Murre: AI agents that you can leave alone with your tools.
-
-mod cli;
-mod environment;
-mod folder;
-mod instance;
-mod typed;
+//! The `murre` command.
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    murre::command_line()
 }

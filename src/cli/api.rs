@@ -4,17 +4,17 @@ use std::pin::pin;
 
 use futures_util::StreamExt;
 use murre_base::secrets::Secret;
-use murre_base::text::{quote, root_cause};
+use murre_base::text::root_cause;
 use murre_base::{Error, Kind, Result, http};
 use murre_gate::Declaration;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Client, RequestBuilder, Response, Url};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use crate::environment;
+use crate::destination::{Destination, Saved, address, no_token_for};
 use crate::folder::{self, Folder};
 
 pub struct Api {
@@ -23,13 +23,6 @@ pub struct Api {
     token: Secret,
     /// It runs on this machine, from this data folder.
     pub is_local: bool,
-}
-
-/// What `murre login` keeps.
-#[derive(Serialize, Deserialize)]
-pub struct Saved {
-    pub url: String,
-    pub token: Secret,
 }
 
 #[derive(Deserialize)]
@@ -50,33 +43,18 @@ impl Api {
 
     /// The environment's instance, else the one logged in to, else the data folder's.
     pub fn find_running() -> Result<Option<Self>> {
-        let port = environment::text("MURRE_PORT").map(|port| {
-            let number = port.parse::<std::num::NonZeroU16>();
-            number
-                .map(|port| format!("http://127.0.0.1:{port}"))
-                .map_err(|_| Error::invalid(format!("MURRE_PORT is no port: {}", quote(&port))))
-        });
-        let wanted = match (environment::text("MURRE_URL").or(port.transpose()?), environment::secret("MURRE_TOKEN")) {
-            (Some(url), Some(token)) => return Self::at(&url, token).map(Some),
-            (None, Some(_)) => {
-                return Err(Error::invalid("MURRE_TOKEN is set, but not where to send it")
-                    .hint("set MURRE_URL or MURRE_PORT too"));
-            }
-            (url, None) => url.map(|url| address(&url)).transpose()?,
+        let (folder, wanted) = match Destination::find()? {
+            Destination::Given(Saved { url, token }) => return Self::at(&url, token).map(Some),
+            Destination::Own { folder, at } => (folder, at),
         };
-        let folder = Folder::find()?;
-        let is_wanted = |url: &str| wanted.is_none() || address(url).ok() == wanted;
-        if let Some(Saved { url, token }) = saved(&folder)?.filter(|saved| is_wanted(&saved.url)) {
-            return Self::at(&url, token).map(Some);
-        }
-        match (folder.running_at()?.filter(|url| is_wanted(url)).zip(folder.read(folder::TOKEN)?), wanted) {
+        let running = folder.running_at()?.filter(|url| wanted.is_none() || address(url).ok() == wanted);
+        match (running.zip(folder.read(folder::TOKEN)?), wanted) {
             (Some((url, token)), _) => {
                 // It may listen on this machine's address in the network, and on no loopback one.
                 let base = http::address(&url, true)?;
                 Ok(Some(Self { client: http::client(&base)?, base, token: Secret::new(token), is_local: true }))
             }
-            (None, Some(url)) => Err(Error::invalid(format!("there is no token for {url}"))
-                .hint("set MURRE_TOKEN, or run `murre login URL`")),
+            (None, Some(url)) => Err(no_token_for(&url)),
             (None, None) => Ok(None),
         }
     }
@@ -154,15 +132,4 @@ impl Api {
         Error::new(Kind::OutcomeUnknown, format!("the connection to {} broke: {cause}", self.base))
             .hint("the request may have been carried out")
     }
-}
-
-pub fn address(url: &str) -> Result<Url> {
-    http::address(url, environment::text("ALLOW_INSECURE_HTTP").is_some_and(|value| value.eq_ignore_ascii_case("true")))
-}
-
-fn saved(folder: &Folder) -> Result<Option<Saved>> {
-    let damaged = |_| {
-        Error::internal(format!("{} is damaged", folder.path(folder::LOGIN).display())).hint("run `murre login` again")
-    };
-    folder.read(folder::LOGIN)?.map(|text| serde_json::from_str(&text).map_err(damaged)).transpose()
 }

@@ -16,6 +16,9 @@ pub struct Ask {
     /// The thread's agent, or `assistant`, unless given.
     #[arg(long)]
     agent: Option<String>,
+    /// In place of an agent.
+    #[arg(long, conflicts_with = "agent")]
+    room: Option<String>,
     /// A thread to go on with.
     #[arg(long)]
     thread: Option<String>,
@@ -27,8 +30,8 @@ pub struct Ask {
 impl Ask {
     pub async fn run(self, api: &Api) -> Result<Exit> {
         let prompt = if self.prompt == "-" { terminal::read_input()? } else { self.prompt };
-        let arguments = json!({ "prompt": prompt, "agent": self.agent, "thread": self.thread });
-        let mut screen = Screen { run: None, shown: String::new(), is_quiet: self.json };
+        let arguments = json!({ "prompt": prompt, "agent": self.agent, "room": self.room, "thread": self.thread });
+        let mut screen = Screen { run: None, shown: String::new(), is_quiet: self.json, is_room: false };
         let followed = tokio::select! {
             followed = follow(api, arguments, &mut screen) => Some(followed),
             _ = tokio::signal::ctrl_c() => None,
@@ -125,18 +128,21 @@ struct Screen {
     /// What has been printed of the model's present reply.
     shown: String,
     is_quiet: bool,
+    /// Its answers are printed at the end, each after its member's name.
+    is_room: bool,
 }
 
 impl Screen {
     fn take(&mut self, event: Live) {
         match event {
             Live::Run(run) => {
+                self.is_room = run.room.is_some();
                 let is_first = self.run.replace(run.run).is_none();
                 if is_first && run.status == Status::Queued {
                     note("Queued: an earlier run in this thread is not over, or the account is paused.");
                 }
             }
-            Live::Text { text, offset } if !self.is_quiet => {
+            Live::Text { text, offset } if !self.is_quiet && !self.is_room => {
                 if offset == 0 {
                     self.finish(None);
                 }

@@ -6,9 +6,10 @@ use murre_base::{Error, Result};
 use serde_json::{Value, json};
 
 use super::Exit;
-use super::api::{Api, Saved, address};
+use super::api::Api;
 use super::show::line;
 use super::terminal::{ask_secret, say};
+use crate::destination::{Saved, address};
 use crate::environment;
 use crate::folder::{self, Folder};
 

@@ -5,6 +5,7 @@ mod ask;
 mod connect;
 mod flags;
 mod login;
+mod mcp;
 mod operation;
 mod review;
 mod setup;
@@ -33,6 +34,8 @@ enum Written {
     Ask(ask::Ask),
     /// Points this CLI at another instance.
     Login(login::Login),
+    /// Serves the running instance to an MCP client, over stdio.
+    Mcp(mcp::Mcp),
     /// Prints a script that completes commands in a shell.
     Completions { shell: clap_complete::Shell },
 }
@@ -61,6 +64,7 @@ pub enum Exit {
     Waiting = 3,
 }
 
+/// The whole of the `murre` command.
 pub fn main() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     if let Some(first) = words.get_mut(1).filter(|first| *first == "--serve") {
@@ -139,6 +143,7 @@ async fn dispatch(mut command: Command, matches: &ArgMatches, operations: &[Decl
             Written::Setup(setup) => setup.run().await,
             Written::Ask(ask) => ask.run(&Api::find()?).await,
             Written::Login(login) => login.run().await,
+            Written::Mcp(mcp) => mcp.run().await,
             Written::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut command, "murre", &mut script);

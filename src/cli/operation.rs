@@ -21,13 +21,15 @@ const FILE: &str = "_file";
 /// The operation whose `text` can come from a file.
 const IMPORT: &str = "server/import";
 
-const GROUPS: [(&str, &str); 11] = [
+const GROUPS: [(&str, &str); 13] = [
     ("account", "Manages accounts, and pauses this one."),
     ("agent", "Makes and changes agents."),
     ("approval", "Shows and decides what waits for you."),
     ("audit", "Reads, exports and verifies the record."),
     ("inbox", "Lists, reads and searches threads."),
     ("model", "Lists and sets up models."),
+    ("murre", "Shows that the instance is running."),
+    ("room", "Puts agents together in shared threads."),
     ("run", "Shows, waits for and cancels runs."),
     ("server", "Connects MCP servers, and says which of their tools can be called."),
     ("settings", "Shows and stores the instance's settings."),

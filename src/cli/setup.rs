@@ -1,11 +1,8 @@
 //! `murre setup`: choosing a model. It works whether or not the instance is running.
 
-use std::net::Ipv4Addr;
-
 use clap::Args;
 use murre_base::{Error, Result};
 use murre_engines::{PROVIDERS, Provider};
-use murre_gate::{Credential, Request};
 use serde_json::{Value, json};
 
 use super::Exit;
@@ -82,10 +79,9 @@ async fn store(arguments: Value) -> Result<Value> {
     if let Some(api) = Api::find_running()? {
         return api.call("model/setup", &arguments).await;
     }
-    let instance = Instance::open(Claim::take(Folder::find()?)?, format!("http://127.0.0.1:{}", PORTS[0])).await?;
-    let credential = Credential { token: Some(instance.local_token.expose()), peer: Ipv4Addr::LOCALHOST.into() };
-    let request = Request { name: "model/setup".into(), arguments: Ok(arguments), idempotency_key: None, events: None };
-    let chosen = instance.gate.call(instance.gate.identify(credential, &request.name).await?, request).await;
+    let instance =
+        Instance::open(Claim::take(Folder::find()?)?, format!("http://127.0.0.1:{}", PORTS[0]), None).await?;
+    let chosen = instance.call("model/setup", arguments).await;
     if let Some(link) = &instance.invitation {
         note(format_args!("To sign in from elsewhere, once `murre serve` is running: murre login {}", link.expose()));
     }

@@ -11,9 +11,11 @@ use super::terminal::{complain, harmless, note, say};
 const CELL_CHARS: usize = 72;
 
 /// The columns of the lists that have too many to show all. `--json` has the rest.
-const COLUMNS: [(&str, &[&str]); 8] = [
-    ("agents", &["name", "model", "approval", "tools", "instructions"]),
-    ("threads", &["id", "updated", "agent", "unread", "title"]),
+const COLUMNS: [(&str, &[&str]); 10] = [
+    ("agents", &["name", "model", "approval", "tools", "delegates", "working", "instructions"]),
+    ("rooms", &["name", "members", "responder", "working", "instructions"]),
+    ("enrolments", &["tool_name", "agent", "description"]),
+    ("threads", &["id", "updated", "agent", "room", "unread", "title"]),
     ("records", &["time", "tool", "decision", "outcome", "agent", "approver", "arguments", "reason"]),
     ("servers", &["name", "enabled", "command", "url", "shared_by", "tools", "changes", "problems"]),
     ("tools", &["name", "effect", "untrusted", "bind", "daily", "narrow", "description"]),
@@ -64,7 +66,11 @@ fn thread(data: &Value) {
             let [tool, arguments, outcome] = ["tool", "arguments", "outcome"].map(|field| line(&call[field]));
             say(format_args!("  {tool} {}: {outcome}", shorten(&arguments, 200)));
         }
-        say(format_args!("{}: {}\n", line(&message["role"]), message["text"].as_str().unwrap_or_default()));
+        say(format_args!(
+            "{}: {}\n",
+            line(message.get("agent").unwrap_or(&message["role"])),
+            message["text"].as_str().unwrap_or_default()
+        ));
     }
     if data["runs"][0].is_object() {
         table("runs", &data["runs"]);
@@ -124,7 +130,7 @@ pub fn line(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => harmless(text).replace(['\n', '\t'], " "),
         Value::Array(list) => {
-            let name = |item: &Value| line(item.get("name").or(item.get("tool")).unwrap_or(item));
+            let name = |item: &Value| line(item.get("name").or(item.get("tool")).or(item.get("title")).unwrap_or(item));
             list.iter().map(name).collect::<Vec<_>>().join(", ")
         }
         _ => harmless(&value.to_string()),

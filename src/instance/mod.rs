@@ -1,8 +1,10 @@
 //! Wiring: opening the database, and putting the crates together behind one gate.
 
+mod listen;
 mod serve;
 mod settings;
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use murre_agent::Runtime;
@@ -10,13 +12,17 @@ use murre_base::db::{Db, Location};
 use murre_base::jobs::{Dispatcher, Jobs};
 use murre_base::secrets::{Key, Secret, random_hex};
 use murre_base::settings::Settings;
-use murre_base::{Clock, Error, Result};
+use murre_base::{AccountId, Clock, Error, Result};
 use murre_connectors::Connectors;
 use murre_engines::Providers;
-use murre_gate::{Catalogue, Declaration, Gate, Resources};
+use murre_gate::accounts::Access;
+use murre_gate::{Catalogue, Credential, Declaration, Gate, Request, Resources, Source, Surface};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-pub use serve::{PORTS, serve};
+pub use listen::{Listener, PORTS};
+pub use serve::serve;
 
 use crate::environment;
 use crate::folder::{self, Folder, Lock};
@@ -41,12 +47,16 @@ pub struct Claim {
 
 pub struct Instance {
     pub gate: Gate,
-    pub local_token: Secret,
+    pub first_admin: AccountId,
+    pub cli_token: Secret,
+    pub bridge_token: Secret,
     /// A sign-in link for the first admin, who was made just now.
     pub invitation: Option<Secret>,
     runtime: Runtime,
     connectors: Connectors,
-    dispatcher: Dispatcher,
+    /// Until its workers are started.
+    dispatcher: Option<Dispatcher>,
+    workers: TaskTracker,
     stopping: CancellationToken,
     stopped: CancellationToken,
     claim: Claim,
@@ -103,8 +113,8 @@ impl Claim {
 }
 
 impl Instance {
-    /// Nothing runs and nothing listens yet. `address` is for links.
-    pub async fn open(claim: Claim, address: String) -> Result<Self> {
+    /// Nothing runs and nothing listens yet. `address` is for links, and `own` has the tools of a program that embeds Murre.
+    pub async fn open(claim: Claim, address: String, own: Option<Arc<dyn Source>>) -> Result<Self> {
         let (overrides, owner_token) = (settings::from_environment()?, owner_token()?);
         let key = claim.key()?;
         let location = match &claim.database_url {
@@ -127,25 +137,47 @@ impl Instance {
             .mount(runtime.clone(), murre_agent::operations())
             .mount(connectors.clone(), murre_connectors::operations())
             .mount(providers, murre_engines::operations());
-        let gate = Gate::new(resources, catalogue, Arc::new(connectors.clone()), address);
+        let gate = Gate::new(
+            resources,
+            catalogue,
+            own.into_iter().chain([Arc::new(connectors.clone()) as _]).collect(),
+            address,
+        );
 
-        let had = claim.folder.read(folder::TOKEN)?.map(Secret::new);
-        let access = gate.bootstrap(owner_token, had.clone()).await?;
-        if let Some(token) = &access.local_token {
-            claim.folder.write(folder::TOKEN, token.expose())?;
+        let files = [folder::TOKEN, folder::BRIDGE_TOKEN];
+        let had = [claim.folder.read(files[0])?, claim.folder.read(files[1])?].map(|token| token.map(Secret::new));
+        let Access { cli_token, bridge_token, first_admin, invitation } =
+            gate.bootstrap(owner_token, had.clone()).await?;
+        for ((file, had), token) in files.into_iter().zip(had).zip([&cli_token, &bridge_token]) {
+            if had.as_ref() != Some(token) {
+                claim.folder.write(file, token.expose())?;
+            }
         }
-        let local_token = access.local_token.or(had).ok_or_else(|| Error::internal("the local CLI has no token"))?;
+        let (dispatcher, workers) = (Some(dispatcher), TaskTracker::new());
         Ok(Self {
             gate,
-            local_token,
-            invitation: access.invitation,
+            first_admin,
+            cli_token,
+            bridge_token,
+            invitation,
             runtime,
             connectors,
             dispatcher,
+            workers,
             stopping,
             stopped,
             claim,
         })
+    }
+
+    /// Calls an operation as the person at this machine.
+    pub async fn call(&self, name: &str, arguments: Value) -> Result<Value> {
+        let credential = Credential {
+            token: Some(self.cli_token.expose()),
+            peer: Ipv4Addr::LOCALHOST.into(),
+            surface: Surface::Api,
+        };
+        self.gate.call(self.gate.identify(credential, name).await?, Request::new(name, arguments)).await
     }
 }
 

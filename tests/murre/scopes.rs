@@ -8,7 +8,7 @@ use crate::*;
 const REACH: [(&[&str], &str); 14] = [
     (&["full"], "account approvals agents chat runs threads inbox service identity admin"),
     (&["device"], "approvals agents? chat runs threads inbox identity"),
-    (&["api:agent"], "agents? runs? identity"),
+    (&["api:agent"], "agents? chat? runs? identity"),
     (&["api:agent", "write"], "agents chat runs identity"),
     (&["api:work"], "runs? identity"),
     (&["api:work", "write"], "runs identity"),

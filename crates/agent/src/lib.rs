@@ -6,6 +6,7 @@ pub mod model;
 
 mod agents;
 mod prompt;
+mod rooms;
 mod runs;
 mod threads;
 
@@ -16,18 +17,20 @@ use murre_base::jobs::Worker;
 use murre_gate::{Gate, Operations};
 use tokio_util::sync::CancellationToken;
 
+pub use agents::enrolments::{Enrolment, Enrolments};
 pub use model::{Model, Models};
 pub use murre_gate::approvals::THREAD_JOB;
 pub use runs::{Live, Run, Status};
 
 pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "agents", version: 1, sql: include_str!("agents/1.sql") },
+    Migration { feature: "rooms", version: 1, sql: include_str!("rooms/1.sql") },
     Migration { feature: "threads", version: 1, sql: include_str!("threads/1.sql") },
     Migration { feature: "runs", version: 1, sql: include_str!("runs/1.sql") },
 ];
 
 pub fn operations() -> Operations<Runtime> {
-    agents::operations().and(threads::operations()).and(runs::operations())
+    agents::operations().and(rooms::operations()).and(threads::operations()).and(runs::operations())
 }
 
 /// What this crate keeps in memory. None of it is needed to go on after a crash.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use murre_base::Result;
-use murre_gate::Tool;
 use murre_gate::budgets::Tokens;
+use murre_gate::{Name, Tool};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -62,6 +62,9 @@ pub struct Said {
     pub calls: Vec<Call>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opaque: Option<Opaque>,
+    /// The member of a room whose answer it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -141,6 +144,10 @@ impl Call {
 impl Said {
     pub fn opaque_for(&self, model: &str) -> Option<&Value> {
         self.opaque.as_ref().filter(|opaque| opaque.model == model).map(|opaque| &opaque.data)
+    }
+
+    pub(crate) fn attributed(&self) -> String {
+        self.by.as_ref().map_or(self.text.clone(), |by| format!("[{by}] {}", self.text))
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {

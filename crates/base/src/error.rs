@@ -21,6 +21,9 @@ pub struct Error {
     /// Set when the same request may succeed later: the seconds to wait first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<u32>,
+    /// The capabilities of an MCP client that a server's tool cannot do without.
+    #[serde(skip)]
+    pub lacking: Option<Box<serde_json::Value>>,
 }
 
 /// The kind picks the HTTP status and the exit status.
@@ -45,7 +48,7 @@ crate::stored_as_word!(Kind);
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, approval: None, retry_after: None }
+        Self { kind, message: message.into(), hint: None, approval: None, retry_after: None, lacking: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

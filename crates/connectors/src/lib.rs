@@ -22,6 +22,7 @@ use murre_base::db::Migration;
 use murre_base::settings::{Form, Setting};
 use murre_gate::Resources;
 
+pub use client::{HANDSHAKES, STATELESS, mirror};
 pub use oauth::{CALLBACK_PATH, DOCUMENT_PATH, FINISH as FINISH_SIGN_IN, client_document};
 pub use servers::{RESERVED, operations};
 

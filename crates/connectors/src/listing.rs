@@ -71,6 +71,12 @@ impl Definition {
         ["description", "title"].into_iter().find_map(|field| self.fields.get(field)?.as_str()).unwrap_or_default()
     }
 
+    /// What is passed on to MCP clients besides the name, description and schema.
+    pub fn extras(&self) -> Map<String, Value> {
+        let kept = ["title", "outputSchema", "annotations", "icons"].into_iter();
+        kept.filter_map(|field| Some((field.into(), self.fields.get(field)?.clone()))).collect()
+    }
+
     pub fn schema(&self) -> Value {
         let given = self.fields.get("inputSchema").filter(|schema| schema.is_object());
         given.cloned().unwrap_or_else(|| json!({ "type": "object", "properties": {} }))

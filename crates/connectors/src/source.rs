@@ -41,6 +41,7 @@ impl Source for Connectors {
                     description: definition.description().into(),
                     guidance: guidance.clone(),
                     schema: definition.schema(),
+                    extras: definition.extras(),
                     digest: definition.digest.clone(),
                     origin: server.host().origin.clone(),
                     handler: Box::new(Caller {
@@ -98,15 +99,19 @@ impl Caller {
             .hint("`murre server list` shows what changed; approve it with `murre server allow`"));
         }
         let silence = self.connectors.settings.seconds(&TOOL_TIMEOUT);
-        let call =
-            ToolCall { definition: &self.definition, arguments, silence, progress: &|progress| cx.emit(progress) };
+        let news = |news: Value| {
+            serde_json::from_str::<Value>(&session.filled.mask(news.to_string())).iter().for_each(|it| cx.emit(it))
+        };
+        let call = ToolCall { definition: &self.definition, arguments, silence, news: &news };
         Ok(session.client.call(call).await.map_err(|fault| fault.masked(|text| session.filled.mask(text))))
     }
 
     fn explain(&self, fault: Fault) -> Error {
         let (may_have_run, never_left) = (fault.may_have_run(), matches!(fault, Fault::Unsent(_) | Fault::Stale(_)));
         let what = if may_have_run { "gave no result" } else { "did not take the call" };
-        let error = fault.into_error().during(format!("server {:?} {what}", self.route.name));
+        let lacking =
+            Some(&fault.rpc_error()["data"]["requiredCapabilities"]).filter(|it| it.is_object()).cloned().map(Box::new);
+        let error = Error { lacking, ..fault.into_error() }.during(format!("server {:?} {what}", self.route.name));
         match () {
             () if may_have_run => Error { kind: Kind::OutcomeUnknown, ..error },
             // It is the server that wants a sign-in, not Murre.

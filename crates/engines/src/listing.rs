@@ -55,7 +55,7 @@ struct Skipped {
 }
 
 impl Operation<Providers> for List {
-    const SPEC: Spec = Spec::api("model/list", Effect::Read, Area::Agents);
+    const SPEC: Spec = Spec::api_and_mcp("model/list", Effect::Read, Area::Agents);
     type Output = Listed;
 
     async fn call(self, providers: &Providers, cx: &Context) -> Result<Listed> {

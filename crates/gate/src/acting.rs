@@ -28,7 +28,11 @@ pub struct Acting {
     pub begun_by: String,
     pub agent: Name,
     pub tools: Vec<ToolPattern>,
+    /// The strictest of its own and those of the agents that handed this on.
     pub level: Level,
+    /// Those agents, the first one first. Their budgets hold too.
+    pub askers: Vec<Name>,
+    pub may_delegate: bool,
     pub run: RunId,
     pub thread: ThreadId,
     pub outsider: Option<Outsider>,
@@ -76,6 +80,14 @@ pub struct Returned {
     pub result: Result<Value>,
     pub outcome: Outcome,
     pub took: Duration,
+    receipt: Option<Receipt>,
+}
+
+impl Returned {
+    /// Once the journal has it, nothing is left to repeat.
+    pub fn settle(&self, tx: &mut Tx) -> Result<()> {
+        self.receipt.as_ref().map_or(Ok(()), |receipt| receipt.delete(tx))
+    }
 }
 
 impl Gate {
@@ -84,6 +96,11 @@ impl Gate {
         let granted = self.0.toolsets.at(conn, &acting.account, acting.revision)?;
         let built_in = self.0.catalogue.all().filter(|tool| acting.may_use(tool) && granted.get(&tool.alias).is_none());
         Ok(built_in.chain(granted.tools.iter().filter(|tool| acting.may_use(tool))).cloned().collect())
+    }
+
+    /// Whether MCP clients of the account know a built-in operation or a server's tool by this name.
+    pub fn is_alias(&self, conn: &mut Conn, account: &AccountId, name: &str) -> Result<bool> {
+        Ok(self.0.catalogue.by_alias(name).is_some() || self.0.toolsets.now(conn, account)?.get(name).is_some())
     }
 
     /// The groups to connect to before the model is shown its tools.
@@ -141,10 +158,10 @@ impl Gate {
     /// Dropping the future cancels the call.
     pub async fn perform(&self, permit: Permit, place: String, events: crate::Events) -> Returned {
         let (Permit { account, acting, tool, arguments, .. }, begun) = (permit, Instant::now());
+        let receipt = (tool.effect == Effect::Local).then(|| Receipt::new(&self.key, &place, &tool.name, &arguments));
         let result = async {
             let mut books = Books::default();
-            if tool.effect == Effect::Local {
-                let receipt = Receipt::new(&self.key, &place, &tool.name, &arguments);
+            if let Some(receipt) = receipt.clone() {
                 if let Some(Reply::Committed(first)) = receipt.find(&self.db).await? {
                     books.replay = Some(first);
                 }
@@ -153,7 +170,9 @@ impl Gate {
             Context::for_agent(self, (account, acting), tool.clone(), books, Some(events)).run(&arguments).await.0
         };
         let result = result.await;
-        Returned { outcome: Outcome::of(&tool, &result), result, took: begun.elapsed() }
+        let is_refused = tool.is_built_in() && result.as_ref().is_err_and(|error| error.kind == Kind::Forbidden);
+        let outcome = if is_refused { Outcome::Refused } else { Outcome::of(&tool, &result) };
+        Returned { outcome, result, took: begun.elapsed(), receipt }
     }
 
     /// Puts on record how a call ended.
@@ -184,7 +203,7 @@ impl Gate {
 
     fn find(&self, conn: &mut Conn, acting: &Acting, alias: &str) -> Result<Option<Arc<Tool>>> {
         let granted = self.0.toolsets.at(conn, &acting.account, acting.revision)?;
-        Ok(granted.get(alias).or_else(|| self.0.catalogue.all().find(|tool| tool.alias == alias)).cloned())
+        Ok(granted.get(alias).or_else(|| self.0.catalogue.by_alias(alias)).cloned())
     }
 }
 
@@ -193,6 +212,11 @@ impl Acting {
         // Built-in services reach all of the account's data, which is not an outsider's.
         let is_permitted = (self.outsider.is_none() || tool.terms().is_some())
             && self.tools.iter().any(|pattern| pattern.matches(tool));
-        tool.surfaces.contains(&Surface::Model) && (is_permitted || tool.area == Area::Prompt)
+        tool.surfaces.contains(&Surface::Model)
+            && match tool.area {
+                Area::Prompt => true,
+                Area::Delegation => self.may_delegate,
+                _ => is_permitted,
+            }
     }
 }

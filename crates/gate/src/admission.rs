@@ -33,7 +33,7 @@ pub struct Permit {
 }
 
 impl Permit {
-    pub fn tool(&self) -> &Tool {
+    pub fn tool(&self) -> &Arc<Tool> {
         &self.tool
     }
 
@@ -162,7 +162,7 @@ fn situation(asker: Asker, tool: &Tool, past_cap: bool) -> Situation {
     Situation {
         effect: tool.effect,
         level: acting.filter(|_| tool.area != Area::Prompt).map_or(Level::Full, |acting| acting.level),
-        by_person: matches!(asker, Asker::Bearer(bearer) if bearer.scopes.is_full()),
+        by_person: matches!(asker, Asker::Bearer(bearer) if bearer.is_person()),
         marked: acting.is_some_and(|acting| acting.marked),
         outsider: acting.is_some_and(|acting| acting.outsider.is_some()),
         bound: tool.terms().is_some_and(|terms| !terms.bind.is_empty()),

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Area, Context, Effect, Handler, Operation, Surface, Tool, masking};
 
@@ -26,6 +26,9 @@ pub struct Declaration {
     pub surfaces: Vec<Surface>,
     /// A JSON Schema.
     pub input: Value,
+    /// The rest of MCP's definition of a tool, such as `title` and `outputSchema`.
+    #[serde(skip)]
+    pub extras: Map<String, Value>,
     /// Makes the JSON Schema of `data`. A server's tool has none.
     #[serde(skip)]
     pub output: Option<fn() -> Value>,
@@ -74,6 +77,7 @@ impl<State: Send + Sync + 'static> Operations<State> {
             area: O::SPEC.area,
             surfaces: O::SPEC.surfaces.into(),
             input,
+            extras: Map::new(),
             output: Some(schema_of::<O::Output>),
         };
         let call: Call<State> = |state, cx, arguments| {
@@ -109,6 +113,11 @@ impl Catalogue {
 
     pub(crate) fn get(&self, name: &str) -> Option<&Arc<Tool>> {
         self.0.get(name)
+    }
+
+    /// No built-in group has `_` in its name.
+    pub(crate) fn by_alias(&self, alias: &str) -> Option<&Arc<Tool>> {
+        self.get(&alias.replacen('_', "/", 1)).filter(|tool| tool.alias == alias)
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Tool>> {

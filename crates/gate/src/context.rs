@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use murre_base::db::{Conn, Tx};
-use murre_base::{AccountId, Error, Result, ThreadId};
+use murre_base::{AccountId, Error, Kind, Result, ThreadId};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::audit::{self, Entry, Outcome, RecordId};
 use crate::replies::{Receipt, Reply};
 use crate::tokens::{Bearer, TokenId};
-use crate::{Acting, Effect, Gate, Name, Reach, Tool, masking};
+use crate::{Acting, Effect, Gate, Hangup, Name, Reach, Surface, Tool, masking};
 
 /// Takes what a call says ahead of its result. It must not block.
 pub type Events = Box<dyn Fn(Value) + Send + Sync>;
@@ -27,6 +27,7 @@ pub struct Context {
     reach: Reach,
     tool: Arc<Tool>,
     events: Option<Events>,
+    hangup: Option<Hangup>,
     begun: Instant,
     books: Mutex<Books>,
 }
@@ -61,7 +62,18 @@ impl Context {
         events: Option<Events>,
     ) -> Self {
         let (gate, books) = (gate.clone(), Mutex::new(books));
-        Self { gate, account, bearer: None, acting, reach: Reach::Whole, tool, events, begun: Instant::now(), books }
+        Self {
+            gate,
+            account,
+            bearer: None,
+            acting,
+            reach: Reach::Whole,
+            tool,
+            events,
+            hangup: None,
+            begun: Instant::now(),
+            books,
+        }
     }
 
     pub(crate) fn for_bearer(
@@ -69,10 +81,11 @@ impl Context {
         (bearer, reach): (Arc<Bearer>, Reach),
         tool: Arc<Tool>,
         books: Books,
-        events: Option<Events>,
+        (events, hangup): (Option<Events>, Option<Hangup>),
     ) -> Self {
         Self {
             reach,
+            hangup,
             bearer: Some(bearer.clone()),
             ..Self::for_agent(gate, (bearer.account.clone(), None), tool, books, events)
         }
@@ -89,7 +102,19 @@ impl Context {
 
     /// Whether the caller has all of the person's powers, such as widening an agent's.
     pub fn is_person(&self) -> bool {
-        self.bearer.as_ref().is_some_and(|bearer| bearer.scopes.is_full())
+        self.bearer.as_ref().is_some_and(|bearer| bearer.is_person())
+    }
+
+    pub fn is_over_mcp(&self) -> bool {
+        self.bearer.as_ref().is_some_and(|bearer| bearer.surface == Surface::Mcp)
+    }
+
+    /// Ends when the caller wants a result that is only waited for as it is now.
+    pub async fn waits_no_more(&self) {
+        match &self.hangup {
+            Some(hangup) => hangup.waits_no_more().await,
+            None => std::future::pending().await,
+        }
     }
 
     pub fn is_admin(&self) -> bool {
@@ -153,7 +178,7 @@ impl Context {
         let (tool, bearer) = (tool.ok_or_else(|| Error::missing("operation", name))?, self.bearer()?);
         let reach = bearer.scopes.reach(tool, bearer.admin);
         let reach = reach.ok_or_else(|| Error::forbidden(format!("this token does not reach {name}")))?;
-        Self::for_bearer(&self.gate, (bearer.clone(), reach), tool.clone(), Books::default(), None)
+        Self::for_bearer(&self.gate, (bearer.clone(), reach), tool.clone(), Books::default(), (None, None))
             .run(&arguments)
             .await
             .0
@@ -185,7 +210,15 @@ impl Context {
 
     /// Runs the handler, and returns what it left to be written down.
     pub(crate) async fn run(self, arguments: &Value) -> (Result<Value>, Books) {
-        let result = self.tool.handler.call(&self, arguments).await;
+        let calling = self.tool.handler.call(&self, arguments);
+        let result = match self.hangup.as_ref().filter(|_| !self.tool.is_built_in()) {
+            None => calling.await,
+            Some(hangup) => tokio::select! {
+                biased;
+                () = hangup.stops(self.tool.effect == Effect::Read) => Err(Error::new(Kind::OutcomeUnknown, "the call was cancelled")),
+                result = calling => result,
+            },
+        };
         (result, self.books.into_inner())
     }
 }
@@ -216,8 +249,5 @@ impl Trail {
 
 /// A result as it may be stored.
 pub(crate) fn masked(tool: &Tool, result: Value) -> Value {
-    match tool.output {
-        Some(schema) => masking::mask(result, &schema()),
-        None => result,
-    }
+    masking::mask(result, tool.output_schema())
 }

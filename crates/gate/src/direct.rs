@@ -12,39 +12,64 @@ use crate::admission::{Asker, Warrant};
 use crate::audit::{self, Entry, Outcome};
 use crate::context::{Books, Trail, masked};
 use crate::replies::{Receipt, Reply};
-use crate::tokens::{Bearer, Shown};
+use crate::tokens::{Bearer, Shown, TokenId};
 use crate::tool::Toolset;
-use crate::{Admission, Context, Declaration, Effect, Gate, Permit, Reach, Surface, Tool, Unfrozen, approvals};
+use crate::{
+    Admission, Context, Declaration, Effect, Gate, Hangup, Permit, Reach, Surface, Tool, Unfrozen, api_only, approvals,
+};
 
 /// What a request shows to say who it is from.
 pub struct Credential<'a> {
     pub token: Option<&'a str>,
     pub peer: IpAddr,
+    pub surface: Surface,
 }
 
 pub struct Request {
-    /// As `group/verb`.
+    /// As `group/verb`, or over MCP as its alias.
     pub name: String,
     /// A body that could not be read is passed as its error, so that the refusal goes on record.
     pub arguments: Result<Value>,
     pub idempotency_key: Option<String>,
     pub events: Option<crate::Events>,
+    pub hangup: Option<Hangup>,
+}
+
+impl Request {
+    pub fn new(name: &str, arguments: Value) -> Self {
+        Self { name: name.into(), arguments: Ok(arguments), idempotency_key: None, events: None, hangup: None }
+    }
 }
 
 /// A token's holder, with the tools that their account had when the token was checked.
+#[derive(Clone)]
 pub struct Caller {
     bearer: Arc<Bearer>,
     granted: Arc<Toolset>,
 }
 
+impl Caller {
+    pub fn token(&self) -> &TokenId {
+        &self.bearer.token
+    }
+}
+
 impl Gate {
     /// Checks who is calling, for one request. `wanted` is for the record of a refusal.
     pub async fn identify(&self, credential: Credential<'_>, wanted: &str) -> Result<Caller> {
-        self.identify_by(credential.token.map(|token| Shown::token(self, token)), credential.peer, wanted).await
+        let Credential { token, peer, surface } = credential;
+        self.identify_by(token.map(|token| Shown::token(self, token)), peer, surface, wanted).await
     }
 
-    pub(crate) async fn identify_by(&self, shown: Option<Shown>, peer: IpAddr, wanted: &str) -> Result<Caller> {
-        let (bearer, granted) = self.authenticate(shown, peer, wanted).await?;
+    pub(crate) async fn identify_by(
+        &self,
+        shown: Option<Shown>,
+        peer: IpAddr,
+        surface: Surface,
+        wanted: &str,
+    ) -> Result<Caller> {
+        let (mut bearer, granted) = self.authenticate(shown, peer, wanted).await?;
+        bearer.surface = surface;
         if let Err((error, first)) = self.0.rates.admit(self, &bearer) {
             if first {
                 self.record_refusal(Asker::Bearer(&bearer).entry(wanted, None, Value::Null), &error).await;
@@ -58,12 +83,17 @@ impl Gate {
     pub async fn reachable(&self, caller: Caller) -> Vec<Declaration> {
         let Caller { bearer, granted } = &self.with_frozen(caller, None).await;
         let tools = self.0.catalogue.all().filter(|tool| granted.get(&tool.name).is_none()).chain(&granted.tools);
-        tools.filter(|tool| reach(bearer, tool).is_some()).map(|tool| Declaration::clone(tool)).collect()
+        tools.filter(|tool| reach(bearer, tool).is_some()).map(|tool| tool.on(bearer.surface)).collect()
+    }
+
+    /// One operation, if the caller can reach it.
+    pub fn reached(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
+        self.look_up(caller, name).filter(|tool| reach(&caller.bearer, tool).is_some())
     }
 
     /// Runs a request to its end. Dropping the future leaves its record open, so give it a task of its own.
     pub async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
-        let Request { name, arguments, idempotency_key, events } = request;
+        let Request { name, arguments, idempotency_key, events, hangup } = request;
         let caller = self.with_frozen(caller, Some(&name)).await;
         let (bearer, asker) = (caller.bearer.clone(), Asker::Bearer(&caller.bearer));
         let tool = self.look_up(&caller, &name);
@@ -71,11 +101,16 @@ impl Gate {
         let entry = asker.entry(&name, tool.as_deref(), shown.cloned().unwrap_or_default());
 
         let checked = async {
-            let tool = tool.ok_or_else(|| no_such_operation(&name))?;
+            let tool = tool.ok_or_else(|| no_such_operation(&name, bearer.surface))?;
             let reach = reach(&bearer, &tool).ok_or_else(|| {
                 Error::forbidden(format!("this token does not reach {}", tool.name)).hint(tool.area.needs(&tool))
             })?;
             let arguments = arguments?;
+            let is_hidden = |name: &&String| api_only::is_marked(&tool.input["properties"][name]) && tool.is_built_in();
+            let mut given = arguments.as_object().into_iter().flatten().map(|(name, _)| name);
+            if let Some(name) = given.find(is_hidden).filter(|_| bearer.surface == Surface::Mcp) {
+                return Err(Error::forbidden(format!("`{name}` cannot be given over MCP")));
+            }
             let receipt = idempotency_key.map(|key| Receipt::for_request(self, &bearer, &key, &tool.name, &arguments));
             let receipt = receipt.transpose()?;
             let (turn, first) = match &receipt {
@@ -108,8 +143,11 @@ impl Gate {
             }
         };
         let begun = Instant::now();
-        let cx = Context::for_bearer(self, (bearer.clone(), reach), tool.clone(), books, events);
-        let (result, books) = cx.run(&arguments).await;
+        let cx = Context::for_bearer(self, (bearer.clone(), reach), tool.clone(), books, (events, hangup));
+        let (mut result, books) = cx.run(&arguments).await;
+        if let (Ok(data), Surface::Mcp, true) = (&mut result, bearer.surface, tool.is_built_in()) {
+            api_only::strip(data, tool.output_schema());
+        }
         let result = result.map_err(|error| match error.kind {
             Kind::OutcomeUnknown if tool.effect == Effect::Read => Error { kind: Kind::UpstreamError, ..error },
             Kind::OutcomeUnknown => error.hint("the call may have happened; check before you make it again"),
@@ -131,14 +169,15 @@ impl Gate {
         }
         Unfrozen::freeze_all(&wanted).await;
         let (gate, account) = (self.clone(), caller.bearer.account.clone());
-        let granted = self.db.read(move |conn| {
-            let revision = conn.one("SELECT revision FROM accounts WHERE id = $1", &[&account])?;
-            gate.0.toolsets.at(conn, &account, revision)
-        });
+        let granted = self.db.read(move |conn| gate.0.toolsets.now(conn, &account));
         Caller { granted: granted.await.unwrap_or(caller.granted), ..caller }
     }
 
     fn look_up(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
+        if caller.bearer.surface == Surface::Mcp {
+            let built_in = || self.0.catalogue.by_alias(name).filter(|tool| tool.surfaces.contains(&Surface::Mcp));
+            return caller.granted.get(name).filter(|tool| tool.alias == name).or_else(built_in).cloned();
+        }
         let (group, _) = name.split_once('/')?;
         let by_alias = || caller.granted.get(&name.replacen('/', "_", 1)).filter(|tool| tool.group() == group);
         let built_in = || self.0.catalogue.get(name).filter(|tool| tool.surfaces.contains(&Surface::Api));
@@ -175,6 +214,10 @@ impl Gate {
                         Error::new(Kind::ApprovalRequired, format!("{} needs the person's yes: {reason}", tool.name))
                             .hint(format!("repeat the call after: murre approval decide --id {id} --decision allow"));
                     error.approval = Some(id.to_string());
+                    if bearer.surface == Surface::Mcp {
+                        error = Error { approval: None, ..error }
+                            .hint("ask them to decide it in Murre, then repeat the call");
+                    }
                     audit::refuse(&gate.key, tx, &entry, None, &error)?;
                     Err(error)
                 }
@@ -229,12 +272,13 @@ impl Gate {
 }
 
 fn reach(bearer: &Bearer, tool: &Tool) -> Option<Reach> {
-    bearer.scopes.reach(tool, bearer.admin).filter(|_| tool.surfaces.contains(&Surface::Api))
+    bearer.scopes.reach(tool, bearer.admin).filter(|_| tool.surfaces.contains(&bearer.surface))
 }
 
-fn no_such_operation(name: &str) -> Error {
+fn no_such_operation(name: &str, surface: Surface) -> Error {
+    let list = if surface == Surface::Mcp { "tools/list" } else { "GET /api/v1" };
     Error::new(Kind::NotFound, format!("there is no operation {}", quote(name)))
-        .hint("GET /api/v1 lists what this token reaches; a server's tool must be allowed, and the server on")
+        .hint(format!("{list} lists what this token reaches; a server's tool must be allowed, and the server on"))
 }
 
 fn unknown_outcome(tool: &Tool) -> Error {

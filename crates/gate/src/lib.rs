@@ -15,11 +15,13 @@ pub mod tokens;
 
 mod acting;
 mod admission;
+mod api_only;
 mod caps;
 mod catalogue;
 mod context;
 mod decision;
 mod direct;
+mod hangup;
 mod masking;
 mod names;
 mod operation;
@@ -45,10 +47,11 @@ pub use catalogue::{Catalogue, Declaration, Operations, schema_of};
 pub use context::{Context, Events};
 pub use decision::{Effect, Level};
 pub use direct::{Caller, Credential, Request};
+pub use hangup::Hangup;
 pub use names::{Name, ToolPattern, is_group};
 pub use operation::{Operation, Spec, Surface};
 pub use scopes::{Area, Reach, Scopes};
-pub use terms::{Terms, compile};
+pub use terms::{Terms, compile, faults};
 pub use tool::{Granted, Handler, Offer, Source, Tool, Unfrozen};
 
 pub const MIGRATIONS: &[Migration] = &[
@@ -106,9 +109,10 @@ struct Parts {
 
 impl Gate {
     /// `address` is where this process listens, for links when no public address is set.
-    pub fn new(resources: Resources, catalogue: Catalogue, source: Arc<dyn Source>, address: String) -> Self {
+    /// Of two `sources` with a tool of one name, the first has it.
+    pub fn new(resources: Resources, catalogue: Catalogue, sources: Vec<Arc<dyn Source>>, address: String) -> Self {
         let (rates, turns, settled) = Default::default();
-        let toolsets = tool::Toolsets::new(source);
+        let toolsets = tool::Toolsets::new(sources);
         Self(Arc::new(Parts { resources, address, catalogue, toolsets, rates, turns, settled }))
     }
 

@@ -35,6 +35,11 @@ impl Spec {
         Self { name, effect, area, surfaces: &[Surface::Api] }
     }
 
+    /// One that MCP clients are offered too. They never count as the person.
+    pub const fn api_and_mcp(name: &'static str, effect: Effect, area: Area) -> Self {
+        Self { name, effect, area, surfaces: &[Surface::Api, Surface::Mcp] }
+    }
+
     /// One that only models are offered.
     pub const fn model(name: &'static str, effect: Effect, area: Area) -> Self {
         Self { name, effect, area, surfaces: &[Surface::Model] }
@@ -46,6 +51,7 @@ impl Spec {
 #[serde(rename_all = "snake_case")]
 pub enum Surface {
     Api,
+    Mcp,
     Model,
 }
 murre_base::stored_as_word!(Surface);

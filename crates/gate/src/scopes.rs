@@ -30,6 +30,8 @@ pub enum Area {
     Service,
     /// What helps a model with its own prompt. Every agent has it, it never asks, and no token reaches it.
     Prompt,
+    /// Handing work to the agents that the person listed. No token reaches it.
+    Delegation,
     /// What any token may know about itself.
     Identity,
     /// Accepting an invitation.
@@ -109,6 +111,10 @@ impl Scopes {
         Self(vec![Scope::Full])
     }
 
+    pub(crate) fn bridge() -> Self {
+        Self(vec![Scope::ApiAgent, Scope::ApiWork, Scope::ApiInbox, Scope::Write])
+    }
+
     pub(crate) fn invitation() -> Self {
         Self(vec![Scope::Invitation])
     }
@@ -154,7 +160,7 @@ impl Scopes {
         let acts = reads || self.0.contains(&Scope::Write);
         let of = |scope: &Scope| match (scope, operation.area) {
             (Scope::Invitation, area) => (area == Invitation).then_some(Reach::Whole),
-            (Scope::ProtocolMail | Scope::ProtocolChat, _) | (_, Invitation | Prompt) => None,
+            (Scope::ProtocolMail | Scope::ProtocolChat, _) | (_, Invitation | Prompt | Delegation) => None,
             (_, Identity) => Some(Reach::Whole),
             (Scope::Full, area) => (admin || area != Admin).then_some(Reach::Whole),
             (Scope::Device, Approvals | Chat | Runs | Threads | Inbox) => Some(Reach::Whole),
@@ -181,7 +187,7 @@ impl Area {
             Area::Agents | Area::Chat | Area::Runs => format!("it takes a `full` token, or `api:agent`{write}"),
             Area::Threads | Area::Inbox => format!("it takes a `full` token, or `api:inbox`{write}"),
             Area::Service => format!("it takes a `full` token, or `service:{}`{write}", operation.group()),
-            Area::Prompt => "it is for models alone".into(),
+            Area::Prompt | Area::Delegation => "it is for models alone".into(),
             Area::Identity => "it takes a token of the API".into(),
             Area::Invitation => "it takes the code of an invitation".into(),
         }

@@ -204,7 +204,7 @@ impl Checks {
 }
 
 /// The first few faults. They quote no value, since a bound one is not the model's to see.
-fn faults(validator: &Validator, arguments: &Value) -> Option<String> {
+pub fn faults(validator: &Validator, arguments: &Value) -> Option<String> {
     if validator.is_valid(arguments) {
         return None;
     }

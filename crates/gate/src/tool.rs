@@ -1,18 +1,18 @@
 //! What the gate can call: built-in operations, and the granted tools of an account's servers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 use murre_base::db::Conn;
 use murre_base::secrets::sha256;
 use murre_base::{AccountId, Result};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::terms::Checks;
-use crate::{Area, Context, Declaration, Outsider, Surface, Terms};
+use crate::{Area, Context, Declaration, Outsider, Surface, Terms, api_only};
 
 /// Accounts whose tools are kept in memory.
 const CACHED_ACCOUNTS: usize = 1024;
@@ -57,6 +57,8 @@ pub struct Granted {
     /// What its server tells models about all of its tools.
     pub guidance: Option<Arc<str>>,
     pub schema: Value,
+    /// The rest of its definition, for MCP clients.
+    pub extras: Map<String, Value>,
     pub digest: String,
     /// Changes whenever the same name would reach another program.
     pub origin: String,
@@ -73,6 +75,7 @@ pub struct Tool {
     /// Stands for all that a person said yes to besides the arguments: the program, the definition and the effect.
     pub(crate) seal: String,
     pub(crate) form: Form,
+    output_schema: OnceLock<Value>,
     pub(crate) handler: Box<dyn Handler>,
 }
 
@@ -96,12 +99,13 @@ impl Tool {
             digest,
             seal,
             form: Form::BuiltIn(check),
+            output_schema: OnceLock::new(),
             handler,
         }
     }
 
     fn granted(
-        Granted { name, alias, description, guidance, schema, digest, origin, terms, handler }: Granted,
+        Granted { name, alias, description, guidance, schema, extras, digest, origin, terms, handler }: Granted,
     ) -> Self {
         let seal = sha256(format!("{origin} {digest} {}", terms.effect));
         let declaration = Declaration {
@@ -110,7 +114,12 @@ impl Tool {
             description,
             effect: terms.effect,
             area: Area::Service,
-            surfaces: vec![Surface::Api, Surface::Model],
+            // An MCP client can give no `caller` to bind.
+            surfaces: [Surface::Api, Surface::Model]
+                .into_iter()
+                .chain(terms.bind.is_empty().then_some(Surface::Mcp))
+                .collect(),
+            extras,
             input: terms.without_bound(&schema),
             output: None,
         };
@@ -121,8 +130,25 @@ impl Tool {
             digest,
             seal,
             form: Form::Granted(Box::new(Checks::new(schema, terms))),
+            output_schema: OnceLock::new(),
             handler,
         }
+    }
+
+    /// Null for a server's tool.
+    pub(crate) fn output_schema(&self) -> &Value {
+        self.output_schema.get_or_init(|| self.output.map(|make| make()).unwrap_or_default())
+    }
+
+    /// As it is declared to callers on that road.
+    pub(crate) fn on(&self, surface: Surface) -> Declaration {
+        let mut declaration = self.declaration.clone();
+        if surface == Surface::Mcp && self.is_built_in() {
+            let mut output = self.output_schema().clone();
+            [&mut declaration.input, &mut output].into_iter().for_each(api_only::hide);
+            declaration.extras.insert("outputSchema".into(), output);
+        }
+        declaration
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -172,20 +198,31 @@ impl Toolset {
 
 /// A cache that is never stale: its users read the account's revision from the database every time.
 pub(crate) struct Toolsets {
-    source: Arc<dyn Source>,
+    sources: Vec<Arc<dyn Source>>,
     cached: Mutex<HashMap<AccountId, Arc<Toolset>>>,
 }
 
 impl Toolsets {
-    pub fn new(source: Arc<dyn Source>) -> Self {
-        Self { source, cached: Mutex::default() }
+    pub fn new(sources: Vec<Arc<dyn Source>>) -> Self {
+        Self { sources, cached: Mutex::default() }
+    }
+
+    pub fn now(&self, conn: &mut Conn, account: &AccountId) -> Result<Arc<Toolset>> {
+        let revision = conn.one("SELECT revision FROM accounts WHERE id = $1", &[account])?;
+        self.at(conn, account, revision)
     }
 
     pub fn at(&self, conn: &mut Conn, account: &AccountId, revision: i64) -> Result<Arc<Toolset>> {
         if let Some(known) = self.cached.lock().get(account).filter(|known| known.revision == revision) {
             return Ok(known.clone());
         }
-        let Offer { granted, unfrozen } = self.source.tools(conn, account)?;
+        let (mut granted, mut unfrozen, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
+        for source in &self.sources {
+            let offer = source.tools(conn, account)?;
+            granted.extend(offer.granted);
+            unfrozen.extend(offer.unfrozen);
+        }
+        granted.retain(|tool| taken.insert(tool.name.clone()) && taken.insert(tool.alias.clone()));
         let tools: Vec<_> = granted.into_iter().map(Tool::granted).map(Arc::new).collect();
         let names = |(place, tool): (usize, &Arc<Tool>)| [(tool.name.clone(), place), (tool.alias.clone(), place)];
         let toolset =

@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use murre_base::{Error, Kind, Result};
-use murre_gate::{Caller, Credential, Events, Request};
+use murre_gate::{Caller, Credential, Events, Request, Surface};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -23,7 +23,7 @@ const DRAINED_BYTES: usize = 64 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn list(State(app): State<App>, ConnectInfo(peer): ConnectInfo<SocketAddr>, headers: HeaderMap) -> Response {
-    match identify(&app, peer, &headers, "api/list").await {
+    match identify(&app, peer, &headers, Surface::Api, "api/list").await {
         Ok(caller) => reply::json(Ok(json!({ "operations": app.gate.reachable(caller).await }))),
         Err(error) => reply::json(Err(error)),
     }
@@ -34,7 +34,7 @@ pub async fn describe(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
 ) -> Response {
-    match identify(&app, peer, &headers, "api/describe").await {
+    match identify(&app, peer, &headers, Surface::Api, "api/describe").await {
         Ok(caller) => axum::Json(openapi::document(&app.gate.reachable(caller).await)).into_response(),
         Err(error) => reply::json(Err(error)),
     }
@@ -52,7 +52,7 @@ pub async fn call(
         |_| uri.path().trim_start_matches("/api/v1/").into(),
         |Path((group, verb))| format!("{group}/{verb}"),
     );
-    let caller = match identify(&app, peer, &headers, &name).await {
+    let caller = match identify(&app, peer, &headers, Surface::Api, &name).await {
         Ok(caller) => caller,
         Err(error) => return reply::json(Err(error)),
     };
@@ -67,9 +67,9 @@ pub async fn call(
     let (events, heard) = streams.then(mpsc::unbounded_channel).unzip();
     let events = events.map(|events| Box::new(move |event| drop(events.send(event))) as Events);
 
-    let call = app
-        .calls
-        .spawn(async move { app.gate.call(caller, Request { name, arguments, idempotency_key, events }).await });
+    let call = app.calls.spawn(async move {
+        app.gate.call(caller, Request { name, arguments, idempotency_key, events, hangup: None }).await
+    });
     let result = async {
         call.await.unwrap_or_else(|_| Err(Error::internal("the operation failed unexpectedly").hint("see Murre's log")))
     };
@@ -79,15 +79,20 @@ pub async fn call(
     }
 }
 
-async fn identify(app: &App, peer: SocketAddr, headers: &HeaderMap, wanted: &str) -> Result<Caller> {
+pub async fn identify(
+    app: &App,
+    peer: SocketAddr,
+    headers: &HeaderMap,
+    surface: Surface,
+    wanted: &str,
+) -> Result<Caller> {
     let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let token = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    app.gate.identify(Credential { token, peer: peer.ip() }, wanted).await
+    app.gate.identify(Credential { token, peer: peer.ip(), surface }, wanted).await
 }
 
 async fn arguments(body: Body) -> Result<Value> {
-    let late = |_| Error::invalid("the body did not arrive within 30 seconds");
-    let bytes = tokio::time::timeout(BODY_TIMEOUT, read(body)).await.map_err(late)??;
+    let bytes = self::body(body).await?;
     let hint = "send one JSON object, in UTF-8";
     match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
         [] => Ok(json!({})),
@@ -97,6 +102,11 @@ async fn arguments(body: Body) -> Result<Value> {
             Err(error) => Err(Error::invalid(format!("the body is not JSON: {error}")).hint(hint)),
         },
     }
+}
+
+pub async fn body(body: Body) -> Result<Vec<u8>> {
+    let late = |_| Error::invalid("the body did not arrive within 30 seconds");
+    tokio::time::timeout(BODY_TIMEOUT, read(body)).await.map_err(late)?
 }
 
 async fn read(body: Body) -> Result<Vec<u8>> {

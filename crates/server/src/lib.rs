@@ -1,28 +1,33 @@
-//! The HTTP server: the JSON API and its description.
+//! The HTTP server: the JSON API with its description, and the MCP endpoint.
 //!
 //! It holds no SQL and makes no decision. Every request goes to the gate, by the operation's name.
 
 mod api;
+mod health;
+mod mcp;
 mod oauth;
 mod openapi;
 mod reply;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use axum::extract::State;
+use axum::Router;
 use axum::http::{Method, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
-use axum::{Json, Router};
+use murre_base::secrets::Secret;
 use murre_base::text::quote;
 use murre_base::{Error, Kind};
 use murre_connectors::{CALLBACK_PATH, DOCUMENT_PATH};
 use murre_gate::Gate;
-use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+pub use health::{CHALLENGE, proof};
+pub use mcp::{AGENTS_PATH, Profile};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -31,13 +36,24 @@ struct App {
     gate: Gate,
     /// Calls run here, so that one goes on to its end and its record when its client hangs up.
     calls: TaskTracker,
+    options: Arc<Options>,
+    underway: mcp::Underway,
+}
+
+pub struct Options {
+    pub mcp: Profile,
+    /// With it and the `port` that it listens on, the instance proves to its own bridge who it is.
+    pub bridge_token: Secret,
+    pub port: u16,
 }
 
 /// Serves until `stop`, and then until every request under way is answered.
-pub async fn serve(listener: TcpListener, gate: Gate, stop: CancellationToken) {
+pub async fn serve(listener: TcpListener, gate: Gate, options: Options, stop: CancellationToken) {
     let calls = TaskTracker::new();
     let routes = Router::new()
-        .route("/healthz", get(health))
+        .route("/healthz", get(health::check))
+        .route("/mcp", post(mcp::post).fallback(mcp::other))
+        .route(AGENTS_PATH, post(mcp::post).fallback(mcp::other))
         .route("/join", get(async || "To accept this invitation, give the whole link to: murre login LINK\n"))
         .route(&format!("/{CALLBACK_PATH}"), get(oauth::callback))
         .route(&format!("/{DOCUMENT_PATH}"), get(oauth::document))
@@ -46,18 +62,13 @@ pub async fn serve(listener: TcpListener, gate: Gate, stop: CancellationToken) {
         .route("/api/v1/{group}/{*verb}", post(api::call))
         .fallback(nowhere)
         .method_not_allowed_fallback(nowhere)
-        .with_state(App { gate, calls: calls.clone() });
+        .with_state(App { gate, calls: calls.clone(), options: Arc::new(options), underway: Default::default() });
     // Without this, each piece of a stream waits for the last one's acknowledgement.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let serving = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
     let _ = serving.with_graceful_shutdown(stop.cancelled_owned()).await;
     calls.close();
     calls.wait().await;
-}
-
-async fn health(State(app): State<App>) -> Response {
-    Json(json!({ "app": "murre", "version": VERSION, "instance": app.gate.key.sign(&["instance"])[..16] }))
-        .into_response()
 }
 
 async fn nowhere(method: Method, uri: Uri) -> Response {

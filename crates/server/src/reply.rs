@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use axum::Json;
 use axum::http::header::{CACHE_CONTROL, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{FutureExt, StreamExt, stream};
@@ -27,13 +27,19 @@ pub fn json(result: Result<Value>) -> Response {
             if error.kind == Kind::InternalError {
                 tracing::warn!("{error}");
             }
-            let wait = error.retry_after.map(|seconds| [(RETRY_AFTER, HeaderValue::from(seconds))]);
-            let challenge = (error.kind == Kind::Unauthenticated).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-            (status(error.kind), wait, challenge, Json(Envelope::Error(error))).into_response()
+            (status(error.kind), advice(&error), Json(Envelope::Error(error))).into_response()
         }
     };
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
+}
+
+/// The headers that say when to come back, or with what.
+pub fn advice(error: &Error) -> HeaderMap {
+    let wait = error.retry_after.map(|seconds| (RETRY_AFTER, HeaderValue::from(seconds)));
+    let challenge =
+        (error.kind == Kind::Unauthenticated).then(|| (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")));
+    wait.into_iter().chain(challenge).collect()
 }
 
 /// A call that fails before its first event gets its status, like any other.

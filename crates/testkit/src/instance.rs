@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 
 use reqwest::RequestBuilder;
@@ -106,13 +106,13 @@ impl Murre {
 
     /// The binary as a user on this machine would run it, with none of the server's settings.
     pub fn command(&self, args: &[&str]) -> Command {
+        self.program(&self.binary, args)
+    }
+
+    pub fn program(&self, program: &Path, args: &[&str]) -> Command {
         // A write past the limit of `cut_storage` then fails, in place of ending the process.
         let mut command = Command::new("/bin/sh");
-        command
-            .args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#])
-            .arg(&self.binary)
-            .args(args)
-            .current_dir(self.home.path());
+        command.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#]).arg(program).args(args).current_dir(self.home.path());
         command
             .env_clear()
             .env("PATH", std::env::var("PATH").unwrap())

@@ -5,6 +5,7 @@
 
 mod database;
 mod instance;
+pub mod mcp;
 pub mod model;
 pub mod shop;
 mod terminal;

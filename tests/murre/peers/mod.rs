@@ -1,5 +1,6 @@
 //! Other people's MCP software. `scripts/test` installs it, and runs these tests with it on PATH.
 
+mod clients;
 mod servers;
 
 use std::path::PathBuf;

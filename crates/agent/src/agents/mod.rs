@@ -1,14 +1,18 @@
 //! Agents: instructions, a model, permitted tools, an approval level and limits.
 
+pub mod enrolments;
 mod operations;
 
 use murre_base::db::{Conn, Json, Tx};
+use murre_base::text::head;
 use murre_base::{AccountId, Error, Result};
+use murre_gate::approvals::remembered;
 use murre_gate::{Level, Name, ToolPattern};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-pub use operations::operations;
+pub use operations::{PERSON_ONLY, operations};
 
 /// The agent that every account has.
 pub const ASSISTANT: &str = "assistant";
@@ -23,6 +27,10 @@ pub struct Agent {
     pub fallback: Option<String>,
     pub approval: Level,
     pub tools: Vec<ToolPattern>,
+    /// The agents that it may hand work to.
+    pub delegates: Vec<Name>,
+    /// A JSON Schema that its answers must fit.
+    pub output_schema: Option<Map<String, Value>>,
     pub max_steps: u32,
     pub max_seconds: u32,
     pub history_messages: u32,
@@ -38,6 +46,8 @@ impl Agent {
             fallback: None,
             approval: Level::default(),
             tools: Vec::new(),
+            delegates: Vec::new(),
+            output_schema: None,
             max_steps: 50,
             max_seconds: 900,
             history_messages: 24,
@@ -51,10 +61,22 @@ impl Agent {
         Ok(Self { instructions: instructions.into(), tools: vec![ToolPattern::everything()], ..blank })
     }
 
+    /// The first line of its instructions, in at most 200 characters.
+    pub fn summary(&self) -> &str {
+        head(self.instructions.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default(), 200)
+    }
+
+    /// Only the person may steer such an agent.
+    pub fn writes_unasked(&self, conn: &mut Conn, account: &AccountId) -> Result<bool> {
+        let has_reach = !self.tools.is_empty() || !self.delegates.is_empty();
+        Ok(has_reach && (self.approval == Level::Full || remembered::any_for(conn, account, &self.name)?))
+    }
+
     /// The first thing that this may do and `before` may not.
     fn wider_than(&self, before: &Agent) -> Option<&'static str> {
         let wider = [
             ("tools", !self.tools.iter().all(|new| before.tools.iter().any(|old| old.covers(new)))),
+            ("delegates", !self.delegates.iter().all(|new| before.delegates.contains(new))),
             ("approval", self.approval > before.approval),
             ("max_steps", self.max_steps > before.max_steps),
             ("max_seconds", self.max_seconds > before.max_seconds),
@@ -72,6 +94,10 @@ pub fn get(conn: &mut Conn, account: &AccountId, name: &str) -> Result<Agent> {
 }
 
 fn store(tx: &mut Tx, account: &AccountId, agent: &Agent) -> Result<()> {
+    agent
+        .delegates
+        .iter()
+        .try_for_each(|name| get(tx, account, name).map(drop).map_err(|error| error.during("`delegates`")))?;
     let sql = "INSERT INTO agents VALUES ($1, $2, $3) ON CONFLICT (account, name) DO UPDATE SET profile = $3";
     tx.execute(sql, &[account, &agent.name, &Json(agent)]).map(drop)
 }

@@ -1,23 +1,37 @@
 //! The `agent` group, but for `agent/ask`.
 
-use murre_base::db::Json;
+use murre_base::db::{Conn, Json};
 use murre_base::text::quote;
-use murre_base::{Error, Result};
+use murre_base::{AccountId, Error, Result};
 use murre_gate::approvals::remembered;
 use murre_gate::paging::{self, Cursor, Limit};
-use murre_gate::{Area, Context, Effect, Level, Name, Operation, Operations, Spec, ToolPattern, accounts, budgets};
+use murre_gate::{
+    Area, Context, Effect, Level, Name, Operation, Operations, Spec, ToolPattern, accounts, budgets, compile,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::{ASSISTANT, Agent, get, store};
-use crate::{Runtime, runs};
+use super::{ASSISTANT, Agent, enrolments, get, store};
+use crate::runs::working::{self, Working};
+use crate::{Runtime, rooms, runs};
 
 const AGENTS: u32 = 1000;
 const INSTRUCTION_CHARS: usize = 100_000;
 const PATTERNS: usize = 1000;
+const DELEGATES: usize = 32;
+const SCHEMA_BYTES: usize = 64 << 10;
 
 pub fn operations() -> Operations<Runtime> {
-    Operations::default().with::<Create>().with::<Update>().with::<Get>().with::<List>().with::<Delete>()
+    Operations::default()
+        .with::<Create>()
+        .with::<Update>()
+        .with::<Get>()
+        .with::<List>()
+        .with::<Delete>()
+        .with::<enrolments::Expose>()
+        .with::<enrolments::Withdraw>()
+        .with::<enrolments::List>()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -34,6 +48,10 @@ struct Profile {
     approval: Option<Level>,
     /// Each `*`, `group` or `group/verb`. A new agent has none.
     tools: Option<Vec<ToolPattern>>,
+    /// The agents that it may hand work to: none unless given, 32 at most.
+    delegates: Option<Vec<Name>>,
+    /// A JSON Schema of an object that its answers must fit. `{}` for none.
+    output_schema: Option<Map<String, Value>>,
     /// Model calls in one run: 50 unless given, 1,000 at most.
     max_steps: Option<u32>,
     /// Seconds of work in one run, without waiting for a person: 900 unless given, 86,400 at most.
@@ -64,6 +82,8 @@ impl Profile {
             fallback: model(self.fallback, &before.fallback)?,
             approval: self.approval.unwrap_or(before.approval),
             tools: self.tools.unwrap_or_else(|| before.tools.clone()),
+            delegates: self.delegates.unwrap_or_else(|| before.delegates.clone()),
+            output_schema: self.output_schema.map_or(Ok(before.output_schema.clone()), checked)?,
             max_steps: within("max_steps", self.max_steps, 1, 1000, before.max_steps)?,
             max_seconds: within("max_seconds", self.max_seconds, 1, 86_400, before.max_seconds)?,
             history_messages: within("history_messages", self.history_messages, 0, 1000, before.history_messages)?,
@@ -73,11 +93,30 @@ impl Profile {
             return Err(Error::invalid("`instructions` has more than 100,000 characters"));
         } else if agent.tools.len() > PATTERNS {
             return Err(Error::invalid("`tools` has more than 1,000 entries").hint("name whole groups"));
+        } else if agent.delegates.len() > DELEGATES || agent.delegates.contains(&agent.name) {
+            return Err(Error::invalid("`delegates` names at most 32 agents, and not the agent itself"));
         }
         match agent.wider_than(before) {
-            Some(field) if !by_person => Err(Error::forbidden(format!("this token cannot widen an agent's `{field}`"))
-                .hint("it takes a `full` token")),
+            Some(field) if !by_person => {
+                Err(Error::forbidden(format!("this token cannot widen an agent's `{field}`")).hint(PERSON_ONLY))
+            }
             _ => Ok(agent),
+        }
+    }
+}
+
+pub const PERSON_ONLY: &str = "it takes a `full` token, on the API or the CLI";
+
+fn checked(mut schema: Map<String, Value>) -> Result<Option<Map<String, Value>>> {
+    if schema.is_empty() {
+        return Ok(None);
+    } else if *schema.entry("type").or_insert("object".into()) != "object" {
+        return Err(Error::invalid("`output_schema` must describe an object").hint("MCP clients take no other"));
+    }
+    match Value::from(schema.clone()) {
+        whole if whole.to_string().len() > SCHEMA_BYTES => Err(Error::invalid("`output_schema` has more than 64 KiB")),
+        whole => {
+            compile(&whole).map(|_| Some(schema)).map_err(|error| error.during("`output_schema` is no JSON Schema"))
         }
     }
 }
@@ -88,7 +127,7 @@ impl Profile {
 struct Create(Profile);
 
 impl Operation<Runtime> for Create {
-    const SPEC: Spec = Spec::api("agent/create", Effect::Local, Area::Agents);
+    const SPEC: Spec = Spec::api_and_mcp("agent/create", Effect::Local, Area::Agents);
     type Output = Agent;
 
     async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Agent> {
@@ -114,28 +153,35 @@ impl Operation<Runtime> for Create {
 struct Update(Profile);
 
 impl Operation<Runtime> for Update {
-    const SPEC: Spec = Spec::api("agent/update", Effect::Local, Area::Agents);
+    const SPEC: Spec = Spec::api_and_mcp("agent/update", Effect::Local, Area::Agents);
     type Output = Agent;
 
     async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Agent> {
-        let (runtime, by_person) = (runtime.clone(), cx.is_person());
+        let (runtime, by_person, over_mcp) = (runtime.clone(), cx.is_person(), cx.is_over_mcp());
         cx.commit(move |tx, account| {
             accounts::lock(tx, account)?;
             let before = get(tx, account, &self.0.name)?;
             let agent = self.0.applied_to(&before, &runtime, by_person)?;
-            let steered = (&agent.instructions, &agent.model, &agent.fallback)
-                != (&before.instructions, &before.model, &before.fallback);
-            let unasked = before.approval == Level::Full || remembered::any_for(tx, account, &agent.name)?;
-            if steered && unasked && !before.tools.is_empty() && !by_person {
-                return Err(Error::forbidden(
-                    "this token cannot change the instructions or model of an agent that writes unasked",
-                )
-                .hint("it takes a `full` token"));
+            let switches = (&agent.model, &agent.fallback) != (&before.model, &before.fallback);
+            let steers = switches
+                || (&agent.instructions, &agent.output_schema) != (&before.instructions, &before.output_schema);
+            if steers && !by_person && before.writes_unasked(tx, account)? {
+                let message = "this token cannot change the instructions or model of an agent that writes unasked";
+                return Err(Error::forbidden(message).hint(PERSON_ONLY));
+            } else if switches && over_mcp {
+                must_be_idle(tx, account, &agent)?;
             }
             store(tx, account, &agent).map(|()| agent)
         })
         .await
     }
+}
+
+fn must_be_idle(conn: &mut Conn, account: &AccountId, agent: &Agent) -> Result<()> {
+    runs::unfinished_of_agent(conn, account, &agent.name)?.map_or(Ok(()), |run| {
+        Err(Error::conflict(format!("agent {} has a run that is not over", quote(&agent.name)))
+            .hint(format!("wait for it, or: murre run cancel --id {run}")))
+    })
 }
 
 /// Shows an agent.
@@ -146,7 +192,7 @@ struct Get {
 }
 
 impl Operation<Runtime> for Get {
-    const SPEC: Spec = Spec::api("agent/get", Effect::Read, Area::Agents);
+    const SPEC: Spec = Spec::api_and_mcp("agent/get", Effect::Read, Area::Agents);
     type Output = Agent;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Agent> {
@@ -154,7 +200,7 @@ impl Operation<Runtime> for Get {
     }
 }
 
-/// Lists the account's agents.
+/// Lists the account's agents, with what each is working on.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct List {
@@ -164,14 +210,21 @@ struct List {
 }
 
 #[derive(Serialize, JsonSchema)]
+struct Listed {
+    #[serde(flatten)]
+    agent: Agent,
+    working: Vec<Working>,
+}
+
+#[derive(Serialize, JsonSchema)]
 struct Page {
-    agents: Vec<Agent>,
+    agents: Vec<Listed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<Cursor>,
 }
 
 impl Operation<Runtime> for List {
-    const SPEC: Spec = Spec::api("agent/list", Effect::Read, Area::Agents);
+    const SPEC: Spec = Spec::api_and_mcp("agent/list", Effect::Read, Area::Agents);
     type Output = Page;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Page> {
@@ -184,7 +237,11 @@ impl Operation<Runtime> for List {
             if ASSISTANT > after.as_str() {
                 agents.insert(agents.partition_point(|agent| &*agent.name < ASSISTANT), get(conn, account, ASSISTANT)?);
             }
-            Ok(Page { next: self.limit.cut(&mut agents, |agent| agent.name.clone()), agents })
+            let (next, all) =
+                (self.limit.cut(&mut agents, |agent| agent.name.clone()), working::newest(conn, account)?);
+            let listed =
+                |agent: Agent| Listed { working: working::such_that(&all, |it| it.agent == agent.name), agent };
+            Ok(Page { agents: agents.into_iter().map(listed).collect(), next })
         })
         .await
     }
@@ -209,10 +266,19 @@ impl Operation<Runtime> for Delete {
                 return Err(
                     Error::conflict("every account keeps its `assistant`").hint("change it with `murre agent update`")
                 );
-            } else if let Some(run) = runs::unfinished_of_agent(tx, account, &agent.name)? {
-                return Err(Error::conflict(format!("agent {} has a run that is not over", quote(&agent.name)))
-                    .hint(format!("wait for it, or: murre run cancel --id {run}")));
+            } else if let Some(room) = rooms::with_member(tx, account, &agent.name)? {
+                return Err(Error::conflict(format!("agent {} is in the room {}", quote(&agent.name), quote(&room)))
+                    .hint("take it out with `murre room update`"));
             }
+            must_be_idle(tx, account, &agent)?;
+            // A later agent of this name must not come into its place.
+            for Json(mut other) in tx.all::<Json<Agent>>("SELECT profile FROM agents WHERE account = $1", &[account])? {
+                if other.delegates.contains(&agent.name) {
+                    other.delegates.retain(|name| *name != agent.name);
+                    store(tx, account, &other)?;
+                }
+            }
+            enrolments::forget_agent(tx, account, &agent.name)?;
             remembered::forget_agent(tx, account, &agent.name)?;
             budgets::forget_agent(tx, account, &agent.name)?;
             tx.execute("DELETE FROM agents WHERE account = $1 AND name = $2", &[account, &agent.name])?;

@@ -12,7 +12,12 @@ use crate::runs::fold::State;
 /// What later runs show of a run that is over.
 pub fn transcript(state: &State, agent: &Agent) -> Vec<Turn> {
     let budget = Budget::of(agent);
-    budget.squeeze(turns_showing(state, |_| budget.chars / 4))
+    let mut turns = turns_showing(state, |_| budget.chars / 4);
+    if state.sitting.is_some() {
+        // Members share their answers, and not what their tools returned.
+        turns.truncate(1 + state.spoken.len());
+    }
+    budget.squeeze(turns)
 }
 
 /// The turns before the run at `place`.
@@ -64,10 +69,11 @@ impl Budget {
         match (turns.first(), turns.last()) {
             _ if self.holds(turns.iter()) => turns,
             (Some(Turn::User(question)), Some(last)) if self.messages >= 2 && self.chars >= 2 => {
-                let answer = if let Turn::Assistant(said) = last { said.text.as_str() } else { "" };
+                let (answer, by) =
+                    if let Turn::Assistant(said) = last { (said.text.as_str(), said.by.clone()) } else { ("", None) };
                 let question = shorten(question, self.chars.saturating_sub(answer.chars().count()).max(self.chars / 2));
                 let text = shorten(answer, self.chars - question.chars().count()).into_owned();
-                let answer = (!text.is_empty()).then(|| Turn::Assistant(Said { text, ..Said::default() }));
+                let answer = (!text.is_empty()).then(|| Turn::Assistant(Said { text, by, ..Said::default() }));
                 [Turn::User(question.into())].into_iter().chain(answer).collect()
             }
             _ => Vec::new(),

@@ -2,15 +2,17 @@
 
 mod excerpt;
 mod history;
+mod instructions;
 pub mod tools;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use murre_gate::{Tool, ToolPattern};
+use murre_gate::{Name, Tool, ToolPattern};
 
 pub use excerpt::{Excerpt, whole_text};
 pub use history::{history, transcript};
+pub use instructions::instructions;
 
 use crate::model::{Prompt, Said, ToolResult, Turn};
 use crate::runs::fold::{Progress, State};
@@ -25,6 +27,7 @@ const IMAGES: (usize, usize) = (8, 15_000_000);
 
 /// All that goes into a prompt besides the run itself.
 pub struct Setting {
+    pub agent: Name,
     pub instructions: String,
     pub history: Arc<Vec<Turn>>,
     /// All that the agent may use, and the patterns that permit them.
@@ -34,7 +37,7 @@ pub struct Setting {
 
 impl Setting {
     pub fn prompt(&self, state: &State) -> Prompt {
-        let turns: Vec<_> = self.history.iter().cloned().chain(turns(state)).collect();
+        let turns = as_heard_by(&self.agent, self.history.iter().cloned().chain(turns(state)));
         let tools::Shown { tools, rest } = tools::shown(&self.tools, &self.patterns, &turns);
         let mut groups = HashSet::new();
         let guidance = tools.iter().filter(|tool| groups.insert(tool.group())).filter_map(|tool| {
@@ -47,6 +50,26 @@ impl Setting {
     pub fn replies(&self) -> impl Iterator<Item = &Said> {
         self.history.iter().filter_map(|turn| if let Turn::Assistant(said) = turn { Some(said) } else { None })
     }
+}
+
+/// To a member of a room, what the others said is part of what the user says.
+fn as_heard_by(agent: &Name, all: impl Iterator<Item = Turn>) -> Vec<Turn> {
+    let mut turns = Vec::new();
+    for turn in all {
+        let (text, is_member) = match turn {
+            Turn::Assistant(said) if said.by.as_ref().is_some_and(|by| by != agent) => (said.attributed(), true),
+            Turn::User(text) => (text, false),
+            own => {
+                turns.push(own);
+                continue;
+            }
+        };
+        match turns.last_mut() {
+            Some(Turn::User(earlier)) if is_member => *earlier += &format!("\n\n{text}"),
+            _ => turns.push(Turn::User(text)),
+        }
+    }
+    turns
 }
 
 pub fn turns(state: &State) -> Vec<Turn> {
@@ -74,8 +97,12 @@ pub fn turns(state: &State) -> Vec<Turn> {
 /// `most` says how many characters to show of each result, oldest first. A call that has none is given a stand-in.
 fn turns_showing(state: &State, mut most: impl FnMut(&Excerpt) -> usize) -> Vec<Turn> {
     let mut turns = vec![Turn::User(state.prompt.clone())];
+    turns.extend(state.spoken.iter().cloned().map(Turn::Assistant));
     for step in &state.steps {
         turns.push(Turn::Assistant(step.said.clone()));
+        let correction =
+            |fault| format!("That answer was not accepted: {fault}. Answer again, with only the JSON object.");
+        turns.extend(step.misfit.as_ref().map(correction).map(Turn::User));
         for (call, progress) in step.said.calls.iter().zip(&step.calls) {
             let call = call.id.clone();
             let missing = |text: &str| ToolResult {

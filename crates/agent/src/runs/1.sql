@@ -5,8 +5,12 @@ CREATE TABLE runs (
     -- Its turn in the thread, from 1.
     place BIGINT NOT NULL,
     agent TEXT NOT NULL,
+    room TEXT,
     begun_by TEXT NOT NULL,
     created BIGINT NOT NULL,
+    -- For work that was handed on: the run that did so, and the one that it all began with.
+    parent TEXT,
+    root TEXT,
     -- Cleared when the person passes over one of its questions.
     may_ask BIGINT NOT NULL DEFAULT 1,
     status TEXT NOT NULL,
@@ -14,6 +18,7 @@ CREATE TABLE runs (
     seq BIGINT NOT NULL DEFAULT 0,
     approval TEXT,
     text TEXT NOT NULL DEFAULT '',
+    output TEXT,
     error TEXT,
     attachments TEXT NOT NULL DEFAULT '[]',
     input_tokens BIGINT NOT NULL DEFAULT 0,
@@ -23,6 +28,7 @@ CREATE TABLE runs (
     transcript TEXT
 );
 CREATE UNIQUE INDEX runs_in_order ON runs (thread, place);
+CREATE INDEX runs_by_root ON runs (root) WHERE root IS NOT NULL;
 CREATE INDEX runs_unfinished ON runs (account, thread, place) WHERE transcript IS NULL;
 
 CREATE TABLE events (

@@ -1,20 +1,21 @@
 //! Accepting a message: the one transaction that puts it on disk, in its thread's queue.
 
-use murre_base::db::Tx;
-use murre_base::jobs::Job;
+use murre_base::db::{Conn, Tx};
 use murre_base::text::quote;
-use murre_base::{Error, Kind, Result, RunId, ThreadId};
+use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId};
 use murre_gate::approvals::{self, Answer, ApprovalId};
-use murre_gate::budgets::Usage;
 use murre_gate::tokens::TokenId;
-use murre_gate::{Gate, Name, Outsider, accounts};
+use murre_gate::{Gate, Level, Name, Outsider, accounts};
 
-use super::fold::Event;
+use super::fold::{Event, Lineage, Sitting, Speaker};
 use super::journal::Journal;
-use super::{Run, Status, UNFINISHED};
-use crate::threads::{self, Opening, Role, Viewer};
-use crate::{Runtime, THREAD_JOB, agents};
+use super::{Run, Status, UNFINISHED, wake};
+use crate::Runtime;
+use crate::agents::{self, Agent};
+use crate::rooms::{self, Room};
+use crate::threads::{self, Author, Beginner, Opening, Thread, Viewer};
 
+const PROMPT_CHARS: usize = 100_000;
 const QUEUED_IN_A_THREAD: usize = 100;
 
 pub struct Message {
@@ -23,6 +24,7 @@ pub struct Message {
     pub is_new_thread: bool,
     pub prompt: String,
     pub agent: Option<Name>,
+    pub room: Option<Name>,
     pub caller: Option<Outsider>,
     pub sender: Sender,
 }
@@ -34,68 +36,146 @@ pub struct Sender {
     pub only_agents: Option<Vec<Name>>,
 }
 
+pub fn check_prompt(prompt: &str) -> Result<()> {
+    if prompt.len() > PROMPT_CHARS && prompt.chars().count() > PROMPT_CHARS {
+        Err(Error::new(Kind::TooLarge, "the prompt has more than 100,000 characters").hint("send it in parts"))
+    } else if prompt.trim().is_empty() {
+        Err(Error::invalid("the prompt is empty").hint("say what the agent should do"))
+    } else {
+        Ok(())
+    }
+}
+
 pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> Result<Run> {
-    let Message { run, thread, is_new_thread, prompt, agent, caller, sender } = message;
+    let Message { run, thread, is_new_thread, prompt, agent: named, room, caller, sender } = message;
     let account = &sender.viewer.account;
     let held = accounts::standing(tx, account)?.held;
     let existing = if is_new_thread { None } else { Some(sender.viewer.lock(tx, &thread)?) };
     if existing.as_ref().is_some_and(|existing| existing.caller != caller) {
         return Err(Error::missing("thread", &thread));
     }
-    let usual =
-        existing.as_ref().map(|thread| &thread.agent).or(sender.only_agents.as_ref().and_then(|only| only.first()));
-    let name = agent.as_ref().or(usual).map_or(agents::ASSISTANT, |name| name);
-    if sender.only_agents.as_ref().is_some_and(|only| !only.iter().any(|allowed| **allowed == *name)) {
-        return Err(Error::forbidden(format!("this token cannot ask agent {}", quote(name))));
-    }
-    let agent = agents::get(tx, account, name)?;
+    let Addressee { agent, room } =
+        Addressee::find(tx, account, (named.clone(), room), existing.as_ref(), sender.only_agents.as_deref())?;
     runtime.models.find(agent.model.as_deref())?;
+    let sitting = room.map(|room| {
+        let responders = named.map_or_else(|| room.responders(&prompt), |named| vec![named]);
+        let speakers = responders.into_iter().map(|agent| Speaker { agent, ceiling: Level::Full }).collect();
+        Sitting { room: room.name, speakers, handoffs: 0 }
+    });
+    let agent = sitting.as_ref().and_then(|it| it.speakers.first()).map_or(agent.name, |first| first.agent.clone());
 
     let (place, ahead) = match &existing {
         None => {
-            let opening = Opening {
-                id: &thread,
-                agent: &agent.name,
-                caller: &caller,
-                token: &sender.token,
-                first_message: &prompt,
-            };
-            threads::begin(tx, account, opening)?;
+            let (room, begun_by) = (sitting.as_ref().map(|it| &it.room), Beginner::Token(&sender.token));
+            threads::begin(
+                tx,
+                account,
+                Opening { id: &thread, agent: &agent, room, caller: &caller, begun_by, about: &prompt },
+            )?;
             (1, 0)
         }
         Some(existing) => {
-            if existing.agent != agent.name {
-                threads::hand_to(tx, &thread, &agent.name)?;
+            if existing.agent != agent {
+                threads::hand_to(tx, &thread, &agent)?;
             }
-            let last: u32 = tx.one("SELECT MAX(place) FROM runs WHERE thread = $1", &[&thread])?;
+            if existing.title.is_empty() {
+                threads::entitle(tx, &thread, &prompt)?;
+            }
+            let last: u32 = tx.one("SELECT COALESCE(MAX(place), 0) FROM runs WHERE thread = $1", &[&thread])?;
             (last + 1, join_queue(gate, tx, &sender, &thread, caller.is_none())?)
         }
     };
     let status = if held || ahead > 0 { Status::Queued } else { Status::Running };
-    tx.execute(
-        "INSERT INTO runs (id, account, thread, place, agent, begun_by, created, status) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-        &[&run, account, &thread, &place, &agent.name, &sender.label, &tx.now(), &status],
-    )?;
-    threads::post(tx, account, (&thread, &run), Role::User, &prompt)?;
-    gate.jobs.queue(tx, account, Job { kind: THREAD_JOB.into(), subject: thread.to_string() })?;
+    Beginning { id: run, thread, place, agent, status, prompt, lineage: None, sitting }.store(
+        runtime,
+        gate,
+        tx,
+        account,
+        &sender.label,
+    )
+}
 
-    let (text, usage, created) = (String::new(), Usage::default(), tx.now());
-    let run = Run {
-        run,
-        thread,
-        agent: agent.name,
-        status,
-        text,
-        error: None,
-        approval: None,
-        attachments: Vec::new(),
-        usage,
-        created,
-    };
-    let mut journal = Journal::empty(account.clone(), run, place);
-    journal.append(tx, Event::Accepted { prompt })?;
-    journal.save(runtime, tx, status)?;
-    Ok(journal.run)
+/// Whom a message or a new thread is for. In a room, `agent` is a member.
+pub struct Addressee {
+    pub agent: Agent,
+    pub room: Option<Room>,
+}
+
+impl Addressee {
+    /// `only` is the agents that the token may ask, if not all.
+    pub fn find(
+        conn: &mut Conn,
+        account: &AccountId,
+        (agent, room): (Option<Name>, Option<Name>),
+        thread: Option<&Thread>,
+        only: Option<&[Name]>,
+    ) -> Result<Self> {
+        let room = match (thread, room) {
+            (Some(thread), Some(room)) if thread.room.as_ref() != Some(&room) => {
+                return Err(Error::conflict(format!("the thread is not one of the room {}", quote(&room)))
+                    .hint("leave out `thread`, or `room`"));
+            }
+            (_, Some(_)) if agent.is_some() => {
+                return Err(Error::invalid("give an `agent` or a `room`, not both").hint("in a room, write @NAME"));
+            }
+            (thread, room) => room.or_else(|| thread?.room.clone()),
+        };
+        if let Some(name) = room {
+            if only.is_some() {
+                return Err(Error::forbidden("this token cannot ask a room"));
+            }
+            let room = rooms::get(conn, account, &name)?;
+            let member = room.members.iter().find(|member| agent.as_ref().is_none_or(|agent| agent == *member));
+            let member =
+                member.ok_or_else(|| Error::invalid(format!("that agent is not in the room {}", quote(&name))))?;
+            return Ok(Self { agent: agents::get(conn, account, member)?, room: Some(room) });
+        }
+        let usual = thread.map(|thread| &thread.agent).or(only.and_then(<[_]>::first));
+        let name = agent.as_ref().or(usual).map_or(agents::ASSISTANT, |name| name);
+        if only.is_some_and(|only| !only.iter().any(|allowed| **allowed == *name)) {
+            return Err(Error::forbidden(format!("this token cannot ask agent {}", quote(name))));
+        }
+        Ok(Self { agent: agents::get(conn, account, name)?, room: None })
+    }
+}
+
+/// A new run, in a thread that is locked or new.
+pub struct Beginning {
+    pub id: RunId,
+    pub thread: ThreadId,
+    pub place: u32,
+    pub agent: Name,
+    pub status: Status,
+    pub prompt: String,
+    pub lineage: Option<Lineage>,
+    pub sitting: Option<Sitting>,
+}
+
+impl Beginning {
+    pub fn store(
+        self,
+        runtime: &Runtime,
+        gate: &Gate,
+        tx: &mut Tx,
+        account: &AccountId,
+        begun_by: &str,
+    ) -> Result<Run> {
+        let (Self { id: run, thread, place, agent, status, prompt, lineage, sitting }, created) = (self, tx.now());
+        let room = sitting.as_ref().map(|sitting| sitting.room.clone());
+        tx.execute(
+            "INSERT INTO runs (id, account, thread, place, agent, room, begun_by, created, status)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            &[&run, account, &thread, &place, &agent, &room, &begun_by, &created, &status],
+        )?;
+        threads::post(tx, account, (&thread, &run), Author::User, &prompt)?;
+        wake(gate, tx, account, &thread)?;
+        let (text, output, error, approval, attachments, usage) = Default::default();
+        let run = Run { run, thread, agent, room, status, text, output, error, approval, attachments, usage, created };
+        let mut journal = Journal::empty(account.clone(), run, place);
+        journal.append(tx, Event::Accepted { prompt, lineage, sitting })?;
+        journal.save(runtime, gate, tx, status)?;
+        Ok(journal.run)
+    }
 }
 
 /// Returns how many runs are ahead. The person's message declines a call that waits for their yes; an outsider's
@@ -111,10 +191,10 @@ fn join_queue(gate: &Gate, tx: &mut Tx, sender: &Sender, thread: &ThreadId, from
             .retry_after(5));
     }
     if let Some((run, Some(approval))) = ahead.first().filter(|_| from_person)
-        && approvals::get(tx, account, approval)?.kind == approvals::Kind::Call
+        && approvals::get(tx, account, approval).is_ok_and(|approval| approval.kind == approvals::Kind::Call)
         && approvals::settle(gate, tx, approval, Answer::Declined, Some(sender.label.clone()))?.is_some()
     {
-        tx.execute("UPDATE runs SET may_ask = 0 WHERE id = $1", &[run])?;
+        tx.execute("UPDATE runs SET may_ask = 0 WHERE id = $1 OR root = $1", &[run])?;
     }
     Ok(ahead.len())
 }

@@ -11,8 +11,12 @@ use murre_base::wake::Listener;
 use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId};
 use murre_gate::audit::Outcome;
 use murre_gate::budgets::{Allowance, Tokens, Usage};
-use murre_gate::{Acting, Admission, Earlier, Effect, Gate, Name, Permit, Returned, Unfrozen, accounts};
+use murre_gate::{Acting, Admission, Area, Earlier, Effect, Gate, Name, Permit, Returned, Tool, Unfrozen, accounts};
 
+use serde::Deserialize;
+
+use super::answer::{self, Verdict};
+use super::delegation::{self, Begun};
 use super::fold::{CallResult, Ending, Event, Intent, Next, Progress};
 use super::journal::Journal;
 use super::think::{Request, Thought};
@@ -29,6 +33,7 @@ const RESTARTS: u32 = 5;
 pub struct Happened {
     pub run: RunId,
     pub agent: Name,
+    pub askers: Vec<Name>,
     pub seq: u32,
     pub took: Duration,
     pub what: What,
@@ -41,7 +46,7 @@ pub enum What {
 
 pub struct Called {
     pub call: usize,
-    pub is_built_in: bool,
+    pub tool: Arc<Tool>,
     pub returned: Returned,
 }
 
@@ -73,7 +78,10 @@ pub struct Advance<'a> {
 /// Where deciding left a run.
 enum Stop {
     Acts(Action),
+    /// For a person, or for its delegates.
     Waits,
+    /// Another member of its room takes over.
+    Passed,
     Held,
     Over,
 }
@@ -93,8 +101,10 @@ impl Advance<'_> {
         let mut marked = thread.marked;
         // A model call costs money even if its run was cancelled meanwhile.
         let used = match happened {
-            Some(Happened { run, agent, what: What::Thought(thought), .. }) if thought.tokens != Tokens::default() => {
-                self.gate.charge(tx, (&account, agent, run), &thought.model, thought.tokens)?
+            Some(Happened { run, agent, askers, what: What::Thought(thought), .. })
+                if thought.tokens != Tokens::default() =>
+            {
+                self.gate.charge(tx, (&account, run), (agent, askers), &thought.model, thought.tokens)?
             }
             _ => Usage::default(),
         };
@@ -116,7 +126,9 @@ impl Advance<'_> {
                 begun_by,
                 agent: agent.name.clone(),
                 tools: agent.tools.clone(),
-                level: agent.approval,
+                level: agent.approval.min(current.journal.state.ceiling()),
+                askers: current.journal.state.askers().into(),
+                may_delegate: !agent.delegates.is_empty(),
                 run: id,
                 thread: thread.id.clone(),
                 outsider: thread.caller.clone(),
@@ -126,8 +138,9 @@ impl Advance<'_> {
             if let Some(happened) = happened.take().filter(|happened| happened.run == acting.run && happened.seq == seq)
             {
                 self.write_down(tx, &mut current.journal, &mut acting, happened, used)?;
-                marked = acting.marked;
             }
+            current.journal.relayed = delegation::collect(tx, &mut current.journal, &mut acting)?;
+            marked = acting.marked;
             self.recover(tx, &mut current.journal, &acting)?;
             if current.journal.state.seq > seq {
                 self.restarts = 0;
@@ -139,17 +152,22 @@ impl Advance<'_> {
             }
             match stop {
                 Stop::Over => self.restarts = 0,
+                Stop::Passed => {
+                    current.journal.save(self.runtime, self.gate, tx, Status::Running)?;
+                    known = Some(Current { history: None, has_connected: false, ..current });
+                }
                 Stop::Acts(action) => {
-                    current.journal.save(self.runtime, tx, Status::Running)?;
+                    current.journal.save(self.runtime, self.gate, tx, Status::Running)?;
                     return self.lease.check(tx).map(|()| Some((current, action)));
                 }
                 Stop::Waits => {
-                    current.journal.save(self.runtime, tx, Status::Waiting)?;
+                    let status = if current.journal.approval().is_some() { Status::Waiting } else { Status::Running };
+                    current.journal.save(self.runtime, self.gate, tx, status)?;
                     return self.lease.finish(tx).map(|()| None);
                 }
                 Stop::Held => {
                     let queued = current.journal.run.status == Status::Queued;
-                    let asking = current.journal.state.approval().is_some();
+                    let asking = current.journal.approval().is_some();
                     let status = if asking {
                         Status::Waiting
                     } else if queued {
@@ -157,7 +175,7 @@ impl Advance<'_> {
                     } else {
                         Status::Running
                     };
-                    current.journal.save(self.runtime, tx, status)?;
+                    current.journal.save(self.runtime, self.gate, tx, status)?;
                     // A job that stays leased is taken up at the next start, or by another node.
                     return if standing.held { self.lease.hold(tx) } else { self.lease.check(tx) }.map(|()| None);
                 }
@@ -187,24 +205,28 @@ impl Advance<'_> {
                 };
             }
         };
-        for Called { call, is_built_in, returned } in calls {
+        for Called { call, tool, returned } in calls {
             let Some(intent) = intents(journal).into_iter().find_map(|(at, intent)| (at == *call).then_some(intent))
             else {
                 continue;
             };
             // Calls made side by side took their time once.
             let (call, ms) = (*call, std::mem::take(&mut ms));
-            let result = match returned.result.clone() {
+            let event = match returned.result.clone() {
                 Err(error) if error.kind == Kind::OutcomeUnknown && !intent.effect.is_repeatable() => {
                     self.doubt(tx, journal, acting, (call, &intent), &error.message, ms)?;
                     continue;
                 }
-                Err(error) => CallResult::Failed(error),
-                Ok(data) if *is_built_in => CallResult::Data(data),
-                Ok(result) => CallResult::Tool(result),
+                Err(error) => Event::Returned { call, result: CallResult::Failed(error), ms },
+                Ok(data) if tool.area == Area::Delegation => {
+                    Event::Delegated { call, run: Begun::deserialize(data)?.run, ms }
+                }
+                Ok(data) if tool.is_built_in() => Event::Returned { call, result: CallResult::Data(data), ms },
+                Ok(result) => Event::Returned { call, result: CallResult::Tool(result), ms },
             };
             self.gate.close(tx, &acting.account, &intent.record, returned.outcome, Some(returned.took))?;
-            journal.append(tx, Event::Returned { call, result, ms })?;
+            journal.append(tx, event)?;
+            returned.settle(tx)?;
             if intent.untrusted && !acting.marked {
                 threads::mark(tx, &acting.thread)?;
                 acting.marked = true;
@@ -242,7 +264,11 @@ impl Advance<'_> {
         loop {
             let ending = match current.journal.state.next() {
                 Next::Nothing => return Ok(Stop::Over),
-                Next::Answer => Ending::Done,
+                Next::Answer => match answer::judge(tx, &mut current.journal, acting, agent)? {
+                    Verdict::Ends(ending) => ending,
+                    Verdict::Corrected => continue,
+                    Verdict::Passed => return Ok(Stop::Passed),
+                },
                 _ if held => return Ok(Stop::Held),
                 _ if self.restarts >= RESTARTS => Ending::Failed(
                     Error::internal(format!("Murre stopped {RESTARTS} times in a row at this step"))
@@ -262,12 +288,18 @@ impl Advance<'_> {
     }
 
     /// Takes the next calls to the gate: reads that follow each other together, anything else alone and in order.
-    /// None means that all of them were answered on the spot.
+    /// Delegates work side by side, and what follows them waits for their answers. None means that all of them were answered on the spot.
     fn admit(&self, tx: &mut Tx, journal: &mut Journal, acting: &Acting, open: Vec<usize>) -> Result<Option<Stop>> {
-        let mut permits = Vec::new();
+        let (mut permits, mut delegated) = (Vec::new(), 0);
         for call in open {
             let Some(step) = journal.state.steps.last() else { break };
             let (wanted, progress) = (&step.said.calls[call], &step.calls[call]);
+            if let Progress::Delegated(_) = progress {
+                delegated += 1;
+                continue;
+            } else if delegated > 0 && (wanted.name != delegation::ALIAS || delegated == delegation::AT_ONCE) {
+                break;
+            }
             let is_read = self.gate.effect_of(tx, acting, &wanted.name)?.is_none_or(|effect| effect == Effect::Read);
             if !permits.is_empty() && (!is_read || permits.len() == READS_AT_ONCE) {
                 break;
@@ -275,7 +307,7 @@ impl Advance<'_> {
             let earlier = match progress {
                 Progress::Asked(approval) => Earlier::Asked(approval),
                 Progress::Intended(intent) => Earlier::CutShort(&intent.seal),
-                Progress::Fresh | Progress::Returned(_) => Earlier::Nothing,
+                Progress::Fresh | Progress::Delegated(_) | Progress::Returned(_) => Earlier::Nothing,
             };
             let result = match self.gate.admit(tx, acting, &wanted.name, &wanted.arguments, earlier)? {
                 Admission::Refused(error) => CallResult::Failed(error),
@@ -296,7 +328,11 @@ impl Advance<'_> {
             };
             journal.append(tx, Event::Returned { call, result, ms: 0 })?;
         }
-        Ok((!permits.is_empty()).then_some(Stop::Acts(Action::Call(permits))))
+        Ok(if permits.is_empty() {
+            (delegated > 0).then_some(Stop::Waits)
+        } else {
+            Some(Stop::Acts(Action::Call(permits)))
+        })
     }
 
     /// Checks the run's limits and budgets before a model call. The inner error ends the run.
@@ -327,7 +363,8 @@ impl Advance<'_> {
             None => history.insert(Arc::new(prompt::history(tx, &acting.thread, state.place, agent)?)),
         };
         let setting = Setting {
-            instructions: agent.instructions.clone(),
+            agent: agent.name.clone(),
+            instructions: prompt::instructions(tx, &acting.account, agent, state)?,
             history: history.clone(),
             tools: self.gate.offered(tx, acting)?,
             patterns: agent.tools.clone(),
@@ -336,7 +373,8 @@ impl Advance<'_> {
             input: setting.prompt(state).bytes().try_into().unwrap_or(u32::MAX),
             output: model.most_output(),
         };
-        Ok(match self.gate.allow_model_call(tx, acting, model.name(), state.usage, most)? {
+        let used = delegation::used_in_all(tx, &acting.run, state)?;
+        Ok(match self.gate.allow_model_call(tx, acting, model.name(), used, most)? {
             Allowance::Granted => Ok(Action::Think(Request { model, has_fallback, setting, time_left })),
             Allowance::Later(settled) => Ok(Action::Wait(settled)),
             Allowance::Refused(error) => Err(error),

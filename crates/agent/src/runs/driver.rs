@@ -90,19 +90,25 @@ impl Driver {
             }
         };
         let (run, agent) = (journal.run.run.clone(), journal.run.agent.clone());
-        Some(Happened { run, agent, seq: journal.state.seq, took: begun.elapsed(), what })
+        Some(Happened {
+            run,
+            agent,
+            askers: journal.state.askers().into(),
+            seq: journal.state.seq,
+            took: begun.elapsed(),
+            what,
+        })
     }
 
     async fn call(&self, journal: &Journal, call: usize, permit: Permit) -> Called {
         let ((runtime, gate, _), run) = (&*self.parts, &journal.run.run);
-        let (tool, is_built_in) = (permit.tool().name.clone(), permit.tool().is_built_in());
-        runtime.watchers.tell(run, || Live::Call { tool: tool.clone() });
+        let tool = permit.tool().clone();
+        runtime.watchers.tell(run, || Live::Call { tool: tool.name.clone() });
         let (watchers, watched) = (runtime.watchers.clone(), run.clone());
         let pass_on =
             move |event| Live::deserialize(event).into_iter().for_each(|event| watchers.tell(&watched, || event));
-        let returned =
-            gate.perform(permit, format!("{run} {} {call}", journal.state.steps.len()), Box::new(pass_on)).await;
-        runtime.watchers.tell(run, || Live::Returned { tool, ok: returned.outcome == Outcome::Ok });
-        Called { call, is_built_in, returned }
+        let returned = gate.perform(permit, format!("{run} {} {call}", journal.state.replies), Box::new(pass_on)).await;
+        runtime.watchers.tell(run, || Live::Returned { tool: tool.name.clone(), ok: returned.outcome == Outcome::Ok });
+        Called { call, tool, returned }
     }
 }

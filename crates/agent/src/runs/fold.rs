@@ -1,12 +1,12 @@
 //! A run as a fold over its journal. Nothing here does anything: [`State::apply`] and [`State::next`] are pure.
 
-use murre_base::Error;
-use murre_gate::Effect;
+use murre_base::{Error, RunId, ThreadId};
 use murre_gate::approvals::ApprovalId;
 use murre_gate::audit::RecordId;
 use murre_gate::budgets::Usage;
+use murre_gate::{Effect, Level, Name};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::results::{Attachment, ResultId};
 use crate::model::Said;
@@ -16,14 +16,94 @@ use crate::prompt::Excerpt;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    Accepted { prompt: String },
-    Replied { model: String, said: Said, usage: Usage, ms: u64 },
+    Accepted {
+        prompt: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        lineage: Option<Lineage>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sitting: Option<Sitting>,
+    },
+    Replied {
+        model: String,
+        said: Said,
+        usage: Usage,
+        ms: u64,
+    },
     // The model failed, and the rest of the run is its fallback's.
-    FellBack { cause: Error, usage: Usage, ms: u64 },
-    Intended { call: usize, intent: Intent },
-    Asked { call: usize, approval: ApprovalId, ms: u64 },
-    Returned { call: usize, result: CallResult, ms: u64 },
-    Ended { ending: Ending, usage: Usage },
+    FellBack {
+        cause: Error,
+        usage: Usage,
+        ms: u64,
+    },
+    Intended {
+        call: usize,
+        intent: Intent,
+    },
+    Asked {
+        call: usize,
+        approval: ApprovalId,
+        ms: u64,
+    },
+    Returned {
+        call: usize,
+        result: CallResult,
+        ms: u64,
+    },
+    // The call began another agent's run, whose answer is to be its result.
+    Delegated {
+        call: usize,
+        run: RunId,
+        ms: u64,
+    },
+    Collected {
+        call: usize,
+        result: CallResult,
+        usage: Usage,
+    },
+    // The latest reply does not fit the output schema, or does.
+    Misfit {
+        fault: String,
+    },
+    Fitted {
+        output: Map<String, Value>,
+    },
+    // In a room, the latest reply is final, and these are still to speak.
+    Spoke {
+        next: Vec<Speaker>,
+        handoffs: u32,
+    },
+    Ended {
+        ending: Ending,
+        usage: Usage,
+    },
+}
+
+/// How work came to be handed to this run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// Of the run that waits for this one.
+    pub thread: ThreadId,
+    pub root: RunId,
+    /// The agents that handed it on, the first one first.
+    pub askers: Vec<Name>,
+    pub ceiling: Level,
+}
+
+/// A room's work on one message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sitting {
+    pub room: Name,
+    /// The first is at work.
+    pub speakers: Vec<Speaker>,
+    /// How many were called on by other members.
+    pub handoffs: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Speaker {
+    pub agent: Name,
+    /// The level of the member that called on it.
+    pub ceiling: Level,
 }
 
 /// What the gate let through.
@@ -61,11 +141,21 @@ pub struct State {
     pub seq: u32,
     /// The run's turn in its thread, from 1.
     pub place: u32,
+    /// Of models, by all its speakers.
+    pub replies: u32,
     pub prompt: String,
+    pub lineage: Option<Lineage>,
+    pub sitting: Option<Sitting>,
+    /// The answers of the members that have spoken, and what their tools attached.
+    pub spoken: Vec<Said>,
+    attached: Vec<Attachment>,
+    /// These three are the present speaker's.
     pub fell_back: bool,
     pub steps: Vec<Step>,
-    pub usage: Usage,
     pub worked_ms: u64,
+    /// With that of the delegates that have answered.
+    pub usage: Usage,
+    pub output: Option<Map<String, Value>>,
     pub ending: Option<Ending>,
 }
 
@@ -74,6 +164,8 @@ pub struct State {
 pub struct Step {
     pub said: Said,
     pub calls: Vec<Progress>,
+    /// Why it is no answer.
+    pub misfit: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +174,7 @@ pub enum Progress {
     Asked(ApprovalId),
     /// Unless this very process is making the call, its outcome is unknown.
     Intended(Intent),
+    Delegated(RunId),
     Returned(Excerpt),
 }
 
@@ -107,14 +200,21 @@ impl CallResult {
 }
 
 impl State {
+    pub fn at(place: u32) -> Self {
+        Self { place, ..Self::default() }
+    }
+
     /// A result is final, and so is the end: events that would change either change nothing.
     pub fn apply(mut self, event: Event) -> Self {
         self.seq += 1;
         match event {
             _ if self.ending.is_some() => {}
-            Event::Accepted { prompt } => self.prompt = prompt,
+            Event::Accepted { prompt, lineage, sitting } => {
+                (self.prompt, self.lineage, self.sitting) = (prompt, lineage, sitting)
+            }
             Event::Replied { said, usage, ms, .. } => {
-                self.steps.push(Step { calls: vec![Progress::Fresh; said.calls.len()], said });
+                self.replies += 1;
+                self.steps.push(Step { calls: vec![Progress::Fresh; said.calls.len()], said, misfit: None });
                 self.usage += usage;
                 self.worked_ms += ms;
             }
@@ -125,10 +225,17 @@ impl State {
             }
             Event::Intended { call, intent } => self.set(call, Progress::Intended(intent), 0),
             Event::Asked { call, approval, ms } => self.set(call, Progress::Asked(approval), ms),
-            Event::Returned { call, result, ms } => {
-                let id = ResultId { place: self.place, seq: self.seq };
-                self.set(call, Progress::Returned(Excerpt::of(id, &result)), ms);
+            Event::Returned { call, result, ms } => self.finish(call, &result, ms),
+            Event::Delegated { call, run, ms } => self.set(call, Progress::Delegated(run), ms),
+            Event::Collected { call, result, usage } => {
+                self.usage += usage;
+                self.finish(call, &result, 0);
             }
+            Event::Misfit { fault } => {
+                self.steps.last_mut().into_iter().for_each(|step| step.misfit = Some(fault.clone()))
+            }
+            Event::Fitted { output } => self.output = Some(output),
+            Event::Spoke { next, handoffs } => self.pass_on(next, handoffs),
             Event::Ended { ending, usage } => {
                 self.usage += usage;
                 self.ending = Some(ending);
@@ -141,7 +248,8 @@ impl State {
         let open: Vec<_> = self.open_calls().map(|(place, _)| place).collect();
         match self.steps.last() {
             _ if self.ending.is_some() => Next::Nothing,
-            Some(step) if step.calls.is_empty() => Next::Answer,
+            _ if self.sitting.is_some() && self.speaker().is_none() => Next::Answer,
+            Some(step) if step.calls.is_empty() && step.misfit.is_none() => Next::Answer,
             _ if open.is_empty() => Next::Think,
             _ => Next::Call(open),
         }
@@ -159,13 +267,50 @@ impl State {
 
     pub fn attachments(&self) -> Vec<Attachment> {
         let calls = self.steps.iter().flat_map(|step| &step.calls);
-        calls
-            .flat_map(|call| if let Progress::Returned(it) = call { it.attachments.clone() } else { Vec::new() })
-            .collect()
+        let present = calls.flat_map(|call| if let Progress::Returned(it) = call { &it.attachments[..] } else { &[] });
+        self.attached.iter().chain(present).cloned().collect()
     }
 
-    pub fn answer(&self) -> &str {
-        self.steps.last().filter(|_| self.ending == Some(Ending::Done)).map_or("", |step| &step.said.text)
+    pub fn speaker(&self) -> Option<&Speaker> {
+        self.sitting.as_ref()?.speakers.first()
+    }
+
+    /// The highest level that the agent at work may have.
+    pub fn ceiling(&self) -> Level {
+        let given = self.lineage.as_ref().map(|it| it.ceiling).or(self.speaker().map(|it| it.ceiling));
+        given.unwrap_or(Level::Full)
+    }
+
+    pub fn askers(&self) -> &[Name] {
+        self.lineage.as_ref().map_or(&[], |lineage| &lineage.askers)
+    }
+
+    pub fn latest_text(&self) -> &str {
+        self.steps.last().map_or("", |step| &step.said.text)
+    }
+
+    /// What a room's members have said stands even if the run ends badly.
+    pub fn answer(&self) -> String {
+        match &self.spoken[..] {
+            [] if self.ending == Some(Ending::Done) => self.latest_text().into(),
+            [only] => only.text.clone(),
+            all => all.iter().map(Said::attributed).collect::<Vec<_>>().join("\n\n"),
+        }
+    }
+
+    fn pass_on(&mut self, next: Vec<Speaker>, handoffs: u32) {
+        let (text, by) = (self.latest_text().to_owned(), self.speaker().map(|speaker| speaker.agent.clone()));
+        self.spoken.extend((!text.trim().is_empty()).then(|| Said { text, by, ..Said::default() }));
+        self.attached = self.attachments();
+        (self.steps, self.fell_back, self.worked_ms) = Default::default();
+        if let Some(sitting) = &mut self.sitting {
+            (sitting.speakers, sitting.handoffs) = (next, handoffs);
+        }
+    }
+
+    fn finish(&mut self, call: usize, result: &CallResult, ms: u64) {
+        let id = ResultId { place: self.place, seq: self.seq };
+        self.set(call, Progress::Returned(Excerpt::of(id, result)), ms);
     }
 
     fn set(&mut self, call: usize, to: Progress, ms: u64) {

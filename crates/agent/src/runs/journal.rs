@@ -3,13 +3,13 @@
 use murre_base::db::{Conn, Json, Tx};
 use murre_base::{AccountId, Error, Result, RunId};
 use murre_gate::Gate;
-use murre_gate::approvals::{self, Answer};
+use murre_gate::approvals::{self, Answer, ApprovalId};
 use murre_gate::audit::Outcome;
 use murre_gate::budgets::Usage;
 
 use super::fold::{Ending, Event, Progress, State};
-use super::{COLUMNS, Run, Status, crash};
-use crate::threads::{self, Role};
+use super::{COLUMNS, Run, Status, crash, delegation, wake};
+use crate::threads::{self, Author};
 use crate::{Runtime, agents, prompt};
 
 /// Of the events' format. A change to it comes with a way to read the older ones.
@@ -20,14 +20,16 @@ pub struct Journal {
     pub account: AccountId,
     pub run: Run,
     pub state: State,
-    /// The row's `seq` and `status`, as last written.
-    saved: (u32, Status),
+    /// What one of its delegates waits for.
+    pub relayed: Option<ApprovalId>,
+    /// The row's `seq`, as last written.
+    saved: u32,
 }
 
 impl Journal {
     /// For a run whose row was just made.
     pub fn empty(account: AccountId, run: Run, place: u32) -> Self {
-        Self { account, saved: (0, run.status), run, state: State { place, ..State::default() } }
+        Self { account, run, state: State::at(place), relayed: None, saved: 0 }
     }
 
     pub fn load(conn: &mut Conn, id: &RunId) -> Result<Self> {
@@ -35,7 +37,7 @@ impl Journal {
             conn.one(&format!("SELECT account, place, {COLUMNS} FROM runs WHERE id = $1"), &[id])?;
         let mut journal = Self::empty(account, run, place);
         conn.each("SELECT event FROM events WHERE run = $1 ORDER BY seq", &[id], |Json(event)| journal.apply(event))?;
-        journal.saved.0 = journal.state.seq;
+        journal.saved = journal.state.seq;
         Ok(journal)
     }
 
@@ -51,14 +53,21 @@ impl Journal {
         self.state = std::mem::take(&mut self.state).apply(event);
     }
 
+    /// The question that holds it up: its own, or a delegate's.
+    pub fn approval(&self) -> Option<&ApprovalId> {
+        self.state.approval().or(self.relayed.as_ref())
+    }
+
     /// Brings the row up to date, and tells those who wait if the run has settled.
-    pub fn save(&mut self, runtime: &Runtime, tx: &mut Tx, status: Status) -> Result<()> {
-        if self.saved == (self.state.seq, status) {
+    pub fn save(&mut self, runtime: &Runtime, gate: &Gate, tx: &mut Tx, status: Status) -> Result<()> {
+        let approval = self.approval().filter(|_| !status.is_over()).cloned();
+        let Self { run, state, .. } = self;
+        if (self.saved, run.status, &run.approval) == (state.seq, status, &approval) {
             return Ok(());
         }
-        let Self { run, state, .. } = self;
-        (run.status, run.usage, run.text) = (status, state.usage, state.answer().into());
-        run.approval = state.approval().filter(|_| !status.is_over()).cloned();
+        (run.status, run.approval, run.usage, run.text) = (status, approval, state.usage, state.answer());
+        run.output.clone_from(&state.output);
+        state.speaker().inspect(|speaker| run.agent = speaker.agent.clone());
         run.attachments = state.attachments();
         run.error = if let Some(Ending::Failed(error)) = &state.ending { Some(error.clone()) } else { None };
         let transcript = if status.is_over() {
@@ -69,10 +78,11 @@ impl Journal {
         let (Usage { input_tokens, output_tokens, cost }, error) = (run.usage, run.error.as_ref().map(Json));
         let changed = tx.execute(
             "UPDATE runs SET seq = $3, status = $4, approval = $5, text = $6, error = $7, input_tokens = $8,
-                 output_tokens = $9, cost = $10, transcript = $11, attachments = $12 WHERE id = $1 AND seq = $2",
+                 output_tokens = $9, cost = $10, transcript = $11, attachments = $12, output = $13, agent = $14
+             WHERE id = $1 AND seq = $2",
             &[
                 &run.run,
-                &self.saved.0,
+                &self.saved,
                 &state.seq,
                 &status,
                 &run.approval,
@@ -83,14 +93,17 @@ impl Journal {
                 &cost,
                 &transcript,
                 &Json(&run.attachments),
+                &run.output.as_ref().map(Json),
+                &run.agent,
             ],
         )?;
         if changed == 0 {
             return Err(Error::conflict("the run's journal was written elsewhere"));
         }
-        self.saved = (state.seq, status);
+        self.saved = state.seq;
         if status.is_settled() {
             runtime.watchers.settle(tx, run.clone());
+            state.lineage.iter().try_for_each(|parent| wake(gate, tx, &self.account, &parent.thread))?;
         }
         crash::around_commit(tx);
         Ok(())
@@ -120,20 +133,25 @@ impl Journal {
                     let withdrawn = approvals::settle(gate, tx, id, Answer::Withdrawn, None)?;
                     in_doubt |= withdrawn.is_some_and(|approval| approval.kind == approvals::Kind::UnknownOutcome);
                 }
+                Progress::Delegated(_) => in_doubt = true,
                 Progress::Fresh | Progress::Returned(_) => {}
             }
         }
         if ending != Ending::Done {
+            delegation::cancel_children(runtime, gate, tx, self)?;
             gate.unreserve(tx, &self.account, &self.run.run)?;
         }
         self.append(tx, Event::Ended { ending: ending.clone(), usage })?;
         let doubt = if in_doubt { " A call that it had begun may have taken effect." } else { "" };
-        let (status, role, text) = match ending {
-            Ending::Done => (Status::Done, Role::Assistant, self.state.answer().into()),
-            Ending::Failed(error) => (Status::Failed, Role::Notice, format!("The run failed: {error}.{doubt}")),
-            Ending::Cancelled => (Status::Cancelled, Role::Notice, format!("The run was cancelled.{doubt}")),
+        let (status, author, text) = match ending {
+            Ending::Done => (Status::Done, Author::Agent(&self.run.agent), self.state.answer()),
+            Ending::Failed(error) => (Status::Failed, Author::Murre, format!("The run failed: {error}.{doubt}")),
+            Ending::Cancelled => (Status::Cancelled, Author::Murre, format!("The run was cancelled.{doubt}")),
         };
-        threads::post(tx, &self.account, (&self.run.thread, &self.run.run), role, &text)?;
-        self.save(runtime, tx, status)
+        // A room's answers were posted as they came.
+        if status != Status::Done || self.state.sitting.is_none() {
+            threads::post(tx, &self.account, (&self.run.thread, &self.run.run), author, &text)?;
+        }
+        self.save(runtime, gate, tx, status)
     }
 }

@@ -5,7 +5,9 @@
 
 mod accept;
 mod advance;
+mod answer;
 mod crash;
+mod delegation;
 mod driver;
 pub mod fold;
 mod journal;
@@ -13,21 +15,25 @@ mod operations;
 pub mod results;
 mod think;
 mod watch;
+pub mod working;
 
 use murre_base::db::{Conn, FromRow, Json, Row, Tx};
-use murre_base::{AccountId, Error, Result, RunId, ThreadId, Time};
+use murre_base::jobs::Job;
+use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId, Time};
 use murre_gate::approvals::{self, ApprovalId};
 use murre_gate::budgets::Usage;
 use murre_gate::{Gate, Name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
+pub use accept::Addressee;
 pub use driver::drive;
 pub use operations::operations;
 pub use watch::{Live, Watchers};
 
-use crate::Runtime;
 use crate::threads::Viewer;
+use crate::{Runtime, THREAD_JOB};
 use fold::Ending;
 use journal::Journal;
 
@@ -35,30 +41,51 @@ use journal::Journal;
 pub struct Run {
     pub run: RunId,
     pub thread: ThreadId,
+    /// In a room, the member that spoke last.
     pub agent: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub room: Option<Name>,
     pub status: Status,
-    /// The answer, once it is done.
+    /// The answer, once it is done. In a room, each member's after its name, if there are several.
     pub text: String,
+    /// The answer as data, from an agent with an `output_schema`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Map<String, Value>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
     /// What it is waiting for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-api-only" = true))]
     pub approval: Option<ApprovalId>,
     /// The images, sounds and files that its tools returned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-api-only" = true))]
     pub attachments: Vec<results::Attachment>,
     pub usage: Usage,
     pub created: Time,
 }
 
-const COLUMNS: &str = "runs.id, thread, runs.agent, status, text, error, approval, \
-    input_tokens, output_tokens, cost, runs.created, attachments";
+const COLUMNS: &str = "runs.id, thread, runs.agent, runs.room, status, text, error, approval, \
+    input_tokens, output_tokens, cost, runs.created, attachments, output";
 
 impl FromRow for Run {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (run, thread, agent, status, text) = FromRow::from_row(row)?;
+        let (run, thread, agent, room, status, text) = FromRow::from_row(row)?;
         let (error, (approval, usage, created)) = (row.json()?, FromRow::from_row(row)?);
-        Ok(Self { run, thread, agent, status, text, error, approval, attachments: row.json()?, usage, created })
+        Ok(Self {
+            run,
+            thread,
+            agent,
+            room,
+            status,
+            text,
+            error,
+            approval,
+            attachments: row.json()?,
+            output: row.json()?,
+            usage,
+            created,
+        })
     }
 }
 
@@ -89,9 +116,11 @@ impl Run {
     /// A run stops waiting the moment that its approval is decided, which is before its driver hears of it.
     fn up_to_date(mut self, conn: &mut Conn, account: &AccountId) -> Result<Self> {
         if let Some(approval) = self.approval.take().filter(|_| self.status == Status::Waiting) {
-            match approvals::get(conn, account, &approval)?.decision {
-                Some(_) => self.status = Status::Running,
-                None => self.approval = Some(approval),
+            match approvals::get(conn, account, &approval) {
+                Ok(open) if open.decision.is_none() => self.approval = Some(approval),
+                // A delegate's question goes when its thread is deleted.
+                Err(error) if error.kind != Kind::NotFound => return Err(error),
+                _ => self.status = Status::Running,
             }
         }
         Ok(self)
@@ -105,6 +134,11 @@ fn get(conn: &mut Conn, viewer: &Viewer, id: &RunId) -> Result<Run> {
     );
     let run: Run = conn.get(&sql, &[&viewer.account, &viewer.token, id])?.ok_or_else(|| Error::missing("run", id))?;
     run.up_to_date(conn, &viewer.account)
+}
+
+/// Sees to it that the thread's driver looks at it after `tx`.
+fn wake(gate: &Gate, tx: &mut Tx, account: &AccountId, thread: &ThreadId) -> Result<()> {
+    gate.jobs.queue(tx, account, Job { kind: THREAD_JOB.into(), subject: thread.to_string() })
 }
 
 pub fn attachments(conn: &mut Conn, run: &RunId) -> Result<Vec<results::Attachment>> {

@@ -2,22 +2,19 @@
 
 use std::time::Duration;
 
-use murre_base::jobs::Job;
 use murre_base::wake::Listener;
-use murre_base::{Error, Kind, Result, RunId, ThreadId};
+use murre_base::{Error, Result, RunId, ThreadId};
 use murre_gate::{Area, Context, Effect, Name, Operation, Operations, Outsider, Spec, accounts};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::accept::{Message, Sender, accept};
+use super::accept::{Message, Sender, accept, check_prompt};
 use super::fold::Ending;
 use super::journal::Journal;
 use super::watch::Watch;
-use super::{Live, Run, Status, get, results};
+use super::{Live, Run, delegation, get, results, wake, working};
 use crate::threads::Viewer;
-use crate::{Runtime, THREAD_JOB, prompt};
-
-const PROMPT_CHARS: usize = 100_000;
+use crate::{Runtime, prompt};
 
 pub fn operations() -> Operations<Runtime> {
     Operations::default()
@@ -25,6 +22,8 @@ pub fn operations() -> Operations<Runtime> {
         .with::<Get>()
         .with::<Wait>()
         .with::<Cancel>()
+        .with::<working::Check>()
+        .with::<delegation::Delegate>()
         .with::<results::List>()
         .with::<results::Get>()
         .with::<results::Fetch>()
@@ -32,7 +31,8 @@ pub fn operations() -> Operations<Runtime> {
         .with::<prompt::tools::Find>()
 }
 
-/// Sends a message to an agent, and waits until its run is over or needs a person.
+/// Sends a message to an agent or a room, and waits until its run is over or needs a person. If it is still
+/// running after the wait, `run/wait` picks it up.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Ask {
@@ -40,37 +40,34 @@ struct Ask {
     prompt: String,
     /// The thread's agent, or `assistant`, unless given.
     agent: Option<Name>,
+    /// In place of `agent`. An @mention in the prompt says which members answer.
+    room: Option<Name>,
     /// A thread to go on with.
     thread: Option<ThreadId>,
     /// The outsider that the thread is for, such as {"order": "A17"}. Give the same with every message.
+    #[schemars(extend("x-api-only" = true))]
     caller: Option<Outsider>,
-    /// How long to wait: 120 unless given, 3,600 at most. With 0 it returns at once.
+    /// How long to wait: 120 unless given (25 over MCP), 3,600 at most. With 0 it returns at once.
     wait_seconds: Option<u32>,
 }
 
 impl Operation<Runtime> for Ask {
-    const SPEC: Spec = Spec::api("agent/ask", Effect::Local, Area::Chat);
+    const SPEC: Spec = Spec::api_and_mcp("agent/ask", Effect::Local, Area::Chat);
     type Output = Run;
 
     async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
-        let Self { prompt, agent, thread, caller, wait_seconds } = self;
+        let Self { prompt, agent, room, thread, caller, wait_seconds } = self;
         let (is_new_thread, thread) = (thread.is_none(), thread.unwrap_or_else(ThreadId::generate));
         cx.concerns(&thread);
-        if prompt.len() > PROMPT_CHARS && prompt.chars().count() > PROMPT_CHARS {
-            return Err(
-                Error::new(Kind::TooLarge, "the prompt has more than 100,000 characters").hint("send it in parts")
-            );
-        } else if prompt.trim().is_empty() {
-            return Err(Error::invalid("the prompt is empty").hint("say what the agent should do"));
-        }
-        let (patience, bearer, id) = (patience(wait_seconds)?, cx.bearer()?, RunId::generate());
+        check_prompt(&prompt)?;
+        let (patience, bearer, id) = (patience(cx, wait_seconds)?, cx.bearer()?, RunId::generate());
         let sender = Sender {
             viewer: Viewer::of(cx),
             token: bearer.token.clone(),
             label: bearer.label(),
             only_agents: cx.only_agents(),
         };
-        let message = Message { run: id.clone(), thread, is_new_thread, prompt, agent, caller, sender };
+        let message = Message { run: id.clone(), thread, is_new_thread, prompt, agent, room, caller, sender };
         let following = Following::begin(runtime, cx, &id);
         let (accepting, gate) = (runtime.clone(), cx.gate().clone());
         let run = cx.commit(move |tx, _| accept(&accepting, &gate, tx, message)).await?;
@@ -90,7 +87,7 @@ struct Get {
 }
 
 impl Operation<Runtime> for Get {
-    const SPEC: Spec = Spec::api("run/get", Effect::Read, Area::Runs);
+    const SPEC: Spec = Spec::api_and_mcp("run/get", Effect::Read, Area::Runs);
     type Output = Run;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Run> {
@@ -104,16 +101,16 @@ impl Operation<Runtime> for Get {
 #[serde(deny_unknown_fields)]
 struct Wait {
     id: RunId,
-    /// How long to wait: 120 unless given, 3,600 at most.
+    /// How long to wait: 120 unless given (25 over MCP), 3,600 at most.
     wait_seconds: Option<u32>,
 }
 
 impl Operation<Runtime> for Wait {
-    const SPEC: Spec = Spec::api("run/wait", Effect::Read, Area::Runs);
+    const SPEC: Spec = Spec::api_and_mcp("run/wait", Effect::Read, Area::Runs);
     type Output = Run;
 
     async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
-        let (patience, following) = (patience(self.wait_seconds)?, Following::begin(runtime, cx, &self.id));
+        let (patience, following) = (patience(cx, self.wait_seconds)?, Following::begin(runtime, cx, &self.id));
         let run = following.watch.read().await?;
         following.from(run, patience).await
     }
@@ -127,7 +124,7 @@ struct Cancel {
 }
 
 impl Operation<Runtime> for Cancel {
-    const SPEC: Spec = Spec::api("run/cancel", Effect::Local, Area::Runs);
+    const SPEC: Spec = Spec::api_and_mcp("run/cancel", Effect::Local, Area::Runs);
     type Output = Run;
 
     async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
@@ -138,11 +135,8 @@ impl Operation<Runtime> for Cancel {
             viewer.lock(tx, &thread)?;
             let mut journal = Journal::load(tx, &self.id)?;
             if !journal.run.status.is_over() {
-                let was_waiting = journal.run.status == Status::Waiting;
                 journal.end(&runtime, &gate, tx, Ending::Cancelled)?;
-                if was_waiting {
-                    gate.jobs.queue(tx, account, Job { kind: THREAD_JOB.into(), subject: thread.to_string() })?;
-                }
+                wake(&gate, tx, account, &thread)?;
             }
             Ok(journal.run)
         })
@@ -150,8 +144,10 @@ impl Operation<Runtime> for Cancel {
     }
 }
 
-fn patience(wait_seconds: Option<u32>) -> Result<Duration> {
-    let seconds = Some(wait_seconds.unwrap_or(120)).filter(|seconds| *seconds <= 3600);
+/// MCP clients give up after half a minute or a minute.
+fn patience(cx: &Context, wait_seconds: Option<u32>) -> Result<Duration> {
+    let seconds =
+        Some(wait_seconds.unwrap_or(if cx.is_over_mcp() { 25 } else { 120 })).filter(|seconds| *seconds <= 3600);
     seconds
         .map(|seconds| Duration::from_secs(seconds.into()))
         .ok_or_else(|| Error::invalid("`wait_seconds` is at most 3,600"))
@@ -186,7 +182,7 @@ impl<'a> Following<'a> {
             std::future::pending().await
         };
         let waiting = runtime.stopped.run_until_cancelled(tokio::time::timeout(patience, watch.settled()));
-        let settled = tokio::select! { biased; () = passing_on => None, settled = waiting => settled };
+        let settled = tokio::select! { biased; () = passing_on => None, settled = waiting => settled, () = cx.waits_no_more() => None };
         match settled {
             Some(Ok(settled)) => settled,
             // The message is accepted, so the caller must get its run, even if the database is away just now.

@@ -4,6 +4,9 @@ CREATE TABLE threads (
     title TEXT NOT NULL,
     -- Who answered last, and answers next unless another is named.
     agent TEXT NOT NULL,
+    room TEXT,
+    -- The thread that handed this one its work. Such a thread is not in the inbox, and is deleted with that one.
+    parent TEXT,
     -- The outside caller, as JSON.
     caller TEXT NOT NULL,
     -- The token that began it.
@@ -17,13 +20,16 @@ CREATE TABLE threads (
     -- The place of the first run that the model is still shown.
     history_from BIGINT NOT NULL DEFAULT 0
 );
-CREATE INDEX threads_by_recency ON threads (account, newest);
+CREATE INDEX threads_by_recency ON threads (account, newest) WHERE parent IS NULL;
+CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
 
 CREATE TABLE messages (
     id SERIAL,
     thread TEXT NOT NULL REFERENCES threads ON DELETE CASCADE,
     run TEXT NOT NULL,
     role TEXT NOT NULL,
+    -- Who wrote an answer.
+    agent TEXT,
     text TEXT NOT NULL,
     time BIGINT NOT NULL
 );

@@ -21,6 +21,7 @@ pub struct Thread {
     pub id: ThreadId,
     pub title: String,
     pub agent: Name,
+    pub room: Option<Name>,
     pub unread: bool,
     /// It holds untrusted content, so every write asks.
     pub marked: bool,
@@ -29,12 +30,22 @@ pub struct Thread {
     pub updated: Time,
 }
 
-const COLUMNS: &str = "id, title, agent, unread, marked, caller, created, updated";
+const COLUMNS: &str = "id, title, agent, room, unread, marked, caller, created, updated";
 
 impl FromRow for Thread {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, title, agent, unread, marked) = FromRow::from_row(row)?;
-        Ok(Self { id, title, agent, unread, marked, caller: row.json()?, created: row.take()?, updated: row.take()? })
+        let (id, title, agent, room, unread, marked) = FromRow::from_row(row)?;
+        Ok(Self {
+            id,
+            title,
+            agent,
+            room,
+            unread,
+            marked,
+            caller: row.json()?,
+            created: row.take()?,
+            updated: row.take()?,
+        })
     }
 }
 
@@ -81,39 +92,72 @@ impl Viewer {
 pub struct Opening<'a> {
     pub id: &'a ThreadId,
     pub agent: &'a Name,
+    pub room: Option<&'a Name>,
     pub caller: &'a Option<Outsider>,
-    pub token: &'a TokenId,
-    pub first_message: &'a str,
+    pub begun_by: Beginner<'a>,
+    /// Its title, or its first message.
+    pub about: &'a str,
+}
+
+pub enum Beginner<'a> {
+    Token(&'a TokenId),
+    Thread(&'a ThreadId),
 }
 
 pub fn begin(
     tx: &mut Tx,
     account: &AccountId,
-    Opening { id, agent, caller, token, first_message }: Opening,
+    Opening { id, agent, room, caller, begun_by, about }: Opening,
 ) -> Result<()> {
-    let line = first_message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
-    let title = head(line, TITLE_CHARS + 1).replace(char::is_control, " ");
+    let (token, parent) = match begun_by {
+        Beginner::Token(token) => (token.as_str(), None),
+        Beginner::Thread(parent) => ("", Some(parent)),
+    };
     tx.execute(
-        "INSERT INTO threads (id, account, title, agent, caller, token, created, updated) VALUES ($1, $2, $3, $4, $5, $6, $7, $7)",
-        &[id, account, &shorten(&title, TITLE_CHARS).as_ref(), agent, &Json(caller), token, &tx.now()],
+        "INSERT INTO threads (id, account, title, agent, room, parent, caller, token, created, updated)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9)",
+        &[id, account, &title_of(about), agent, &room, &parent, &Json(caller), &token, &tx.now()],
     )
     .map(drop)
+}
+
+fn title_of(message: &str) -> String {
+    let line = message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    shorten(&head(line, TITLE_CHARS + 1).replace(char::is_control, " "), TITLE_CHARS).into()
+}
+
+/// For a thread that was made with no title and no message.
+pub fn entitle(tx: &mut Tx, id: &ThreadId, first_message: &str) -> Result<()> {
+    tx.execute("UPDATE threads SET title = $2 WHERE id = $1", &[id, &title_of(first_message)]).map(drop)
 }
 
 pub fn owner(conn: &mut Conn, id: &ThreadId) -> Result<Option<AccountId>> {
     conn.get("SELECT account FROM threads WHERE id = $1", &[id])
 }
 
+/// Who a message is from.
+pub enum Author<'a> {
+    User,
+    Agent(&'a Name),
+    Murre,
+}
+
 pub fn post(
     tx: &mut Tx,
     account: &AccountId,
     (thread, run): (&ThreadId, &RunId),
-    role: Role,
+    author: Author,
     text: &str,
 ) -> Result<()> {
-    let sql = "INSERT INTO messages (thread, run, role, text, time) VALUES ($1, $2, $3, $4, $5) RETURNING id";
+    let (role, agent) = match author {
+        Author::User => (Role::User, None),
+        Author::Agent(agent) => (Role::Assistant, Some(agent)),
+        Author::Murre => (Role::Notice, None),
+    };
+    let sql =
+        "INSERT INTO messages (thread, run, role, agent, text, time) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id";
     let now = tx.now();
-    let id: i64 = tx.one(sql, &[thread, run, &role, &text, &now])?;
+    let id: i64 = tx.one(sql, &[thread, run, &role, &agent, &text, &now])?;
     WORDS.add(tx, id, account, text)?;
     let sql = "UPDATE threads SET newest = $2, updated = $3, unread = $4 WHERE id = $1";
     tx.execute(sql, &[thread, &id, &now, &(role != Role::User)]).map(drop)

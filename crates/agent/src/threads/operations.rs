@@ -1,21 +1,25 @@
 //! The `inbox` group.
 
+use std::collections::HashSet;
+
 use murre_base::db::Param;
 use murre_base::search::Query;
 use murre_base::{Error, Result, RunId, ThreadId, Time};
 use murre_gate::audit::{self, Record};
 use murre_gate::notices::{self, Notice};
 use murre_gate::paging::{self, Cursor, Limit};
-use murre_gate::{Area, Context, Effect, Operation, Operations, Spec, approvals};
+use murre_gate::{Area, Context, Effect, Name, Operation, Operations, Spec, approvals};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{COLUMNS, Role, Thread, Viewer, WORDS};
+use super::{Beginner, COLUMNS, Opening, Role, Thread, Viewer, WORDS, begin};
+use crate::runs::Addressee;
 use crate::runs::results::Attachment;
 use crate::{Run, Runtime, runs};
 
 pub fn operations() -> Operations<Runtime> {
     Operations::default()
+        .with::<Create>()
         .with::<List>()
         .with::<Read>()
         .with::<Search>()
@@ -24,6 +28,41 @@ pub fn operations() -> Operations<Runtime> {
         .with::<Rename>()
         .with::<ClearMark>()
         .with::<Delete>()
+}
+
+/// Makes an empty thread, for an agent or a room. `agent/ask` makes one by itself when it is given none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Create {
+    /// From its first message, unless given.
+    title: Option<String>,
+    /// `assistant`, unless this or `room` is given.
+    agent: Option<Name>,
+    room: Option<Name>,
+}
+
+impl Operation<Runtime> for Create {
+    const SPEC: Spec = Spec::api_and_mcp("inbox/create", Effect::Local, Area::Chat);
+    type Output = Thread;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
+        let (id, title) = (ThreadId::generate(), self.title.as_deref().map(title).transpose()?.unwrap_or_default());
+        let (token, only, viewer) = (cx.bearer()?.token.clone(), cx.only_agents(), Viewer::of(cx));
+        cx.concerns(&id);
+        cx.commit(move |tx, account| {
+            let Addressee { agent, room } =
+                Addressee::find(tx, account, (self.agent, self.room), None, only.as_deref())?;
+            let (room, begun_by) = (room.as_ref().map(|room| &room.name), Beginner::Token(&token));
+            begin(tx, account, Opening { id: &id, agent: &agent.name, room, caller: &None, begun_by, about: "" })?;
+            // The inbox is in the order of its messages' ids, so the thread takes one.
+            let sql = "INSERT INTO messages (thread, run, role, text, time) VALUES ($1, '', '', '', 0) RETURNING id";
+            let place: i64 = tx.one(sql, &[&id])?;
+            tx.execute("DELETE FROM messages WHERE id = $1", &[&place])?;
+            tx.execute("UPDATE threads SET newest = $2, title = $3 WHERE id = $1", &[&id, &place, &title])?;
+            viewer.get(tx, &id)
+        })
+        .await
+    }
 }
 
 /// Lists threads, the one with the newest message first.
@@ -43,20 +82,22 @@ struct Threads {
     threads: Vec<Thread>,
     /// For a `full` token, on the first page: what needs the person's attention.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-api-only" = true))]
     notices: Vec<Notice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<Cursor>,
 }
 
 impl Operation<Runtime> for List {
-    const SPEC: Spec = Spec::api("inbox/list", Effect::Read, Area::Threads);
+    const SPEC: Spec = Spec::api_and_mcp("inbox/list", Effect::Read, Area::Threads);
     type Output = Threads;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Threads> {
         let (before, token): (i64, _) = (paging::after(&self.cursor, i64::MAX)?, cx.confined_to());
         let with_notices = cx.is_person() && self.cursor.is_none();
         let sql = format!(
-            "SELECT newest, {COLUMNS} FROM threads WHERE {} AND newest < $3 AND unread >= $4 ORDER BY newest DESC LIMIT $5",
+            "SELECT newest, {COLUMNS} FROM threads WHERE {}
+             AND parent IS NULL AND newest < $3 AND unread >= $4 ORDER BY newest DESC LIMIT $5",
             Viewer::SEES
         );
         cx.read(move |conn, account| {
@@ -84,14 +125,19 @@ struct Read {
 struct Message {
     id: i64,
     role: Role,
+    /// Who wrote an answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<Name>,
     text: String,
     run: RunId,
     time: Time,
     /// For a `full` token: the audit records of the calls that led to this.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-api-only" = true))]
     calls: Vec<Record>,
     /// The images, sounds and files that those calls returned.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-api-only" = true))]
     attachments: Vec<Attachment>,
 }
 
@@ -106,7 +152,7 @@ struct Messages {
 }
 
 impl Operation<Runtime> for Read {
-    const SPEC: Spec = Spec::api("inbox/read", Effect::Read, Area::Threads);
+    const SPEC: Spec = Spec::api_and_mcp("inbox/read", Effect::Read, Area::Threads);
     type Output = Messages;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Messages> {
@@ -114,15 +160,20 @@ impl Operation<Runtime> for Read {
         let (viewer, with_calls) = (Viewer::of(cx), cx.is_person());
         cx.read(move |conn, account| {
             let thread = viewer.get(conn, &self.id)?;
-            let sql = "SELECT id, role, text, run, time FROM messages WHERE thread = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
-            let mut rows: Vec<(i64, Role, String, RunId, Time)> = conn.all(sql, &[&self.id, &before, &self.limit.rows()])?;
+            let sql = "SELECT id, role, agent, text, run, time FROM messages
+                       WHERE thread = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+            let mut rows: Vec<(i64, Role, Option<Name>, String, RunId, Time)> =
+                conn.all(sql, &[&self.id, &before, &self.limit.rows()])?;
             let next = self.limit.cut(&mut rows, |row| row.0);
-            let mut messages = Vec::new();
-            for (id, role, text, run, time) in rows.into_iter().rev() {
-                let calls = if with_calls && role != Role::User { audit::of_run(conn, account, &run)? } else { Vec::new() };
-                let attachments = if role == Role::User { Vec::new() } else { runs::attachments(conn, &run)? };
-                messages.push(Message { id, role, text, run, time, calls, attachments });
+            let (mut messages, mut shown) = (Vec::new(), HashSet::new());
+            for (id, role, agent, text, run, time) in rows {
+                // In a room, a run has several answers. What it did stands beside the last.
+                let is_last = role != Role::User && shown.insert(run.clone());
+                let calls = if is_last && with_calls { audit::of_run(conn, account, &run)? } else { Vec::new() };
+                let attachments = if is_last { runs::attachments(conn, &run)? } else { Vec::new() };
+                messages.push(Message { id, role, agent, text, run, time, calls, attachments });
             }
+            messages.reverse();
             Ok(Messages { thread, messages, runs: runs::unfinished_in(conn, account, &self.id)?, next })
         })
         .await
@@ -159,7 +210,7 @@ struct Hits {
 }
 
 impl Operation<Runtime> for Search {
-    const SPEC: Spec = Spec::api("inbox/search", Effect::Read, Area::Inbox);
+    const SPEC: Spec = Spec::api_and_mcp("inbox/search", Effect::Read, Area::Inbox);
     type Output = Hits;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Hits> {
@@ -187,7 +238,7 @@ struct MarkRead {
 }
 
 impl Operation<Runtime> for MarkRead {
-    const SPEC: Spec = Spec::api("inbox/mark_read", Effect::Local, Area::Inbox);
+    const SPEC: Spec = Spec::api_and_mcp("inbox/mark_read", Effect::Local, Area::Inbox);
     type Output = Thread;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
@@ -203,7 +254,7 @@ struct MarkUnread {
 }
 
 impl Operation<Runtime> for MarkUnread {
-    const SPEC: Spec = Spec::api("inbox/mark_unread", Effect::Local, Area::Inbox);
+    const SPEC: Spec = Spec::api_and_mcp("inbox/mark_unread", Effect::Local, Area::Inbox);
     type Output = Thread;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
@@ -221,16 +272,18 @@ struct Rename {
 }
 
 impl Operation<Runtime> for Rename {
-    const SPEC: Spec = Spec::api("inbox/rename", Effect::Local, Area::Inbox);
+    const SPEC: Spec = Spec::api_and_mcp("inbox/rename", Effect::Local, Area::Inbox);
     type Output = Thread;
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Thread> {
-        let title = self.title.trim();
-        if !(1..=200).contains(&title.chars().count()) || title.contains(char::is_control) {
-            return Err(Error::invalid("`title` is one line of 1 to 200 characters"));
-        }
-        set(cx, self.id, "title", title.to_owned()).await
+        set(cx, self.id, "title", title(&self.title)?).await
     }
+}
+
+fn title(given: &str) -> Result<String> {
+    let title =
+        Some(given.trim()).filter(|it| (1..=200).contains(&it.chars().count()) && !it.contains(char::is_control));
+    title.map(Into::into).ok_or_else(|| Error::invalid("`title` is one line of 1 to 200 characters"))
 }
 
 /// Says that a thread's untrusted content is harmless, so that its writes follow the agent's level again.
@@ -275,11 +328,15 @@ impl Operation<Runtime> for Delete {
     async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Deleted> {
         let (runtime, gate, viewer) = (runtime.clone(), cx.gate().clone(), Viewer::of(cx));
         cx.commit(move |tx, account| {
-            viewer.lock(tx, &self.id)?;
-            runs::cancel_idle_in(&runtime, &gate, tx, account, &self.id)?;
-            approvals::erase_thread(tx, &self.id)?;
-            audit::erase_thread(&gate.key, tx, account, &self.id)?;
-            tx.execute("DELETE FROM threads WHERE id = $1", &[&self.id])?;
+            let mut doomed = vec![self.id.clone()];
+            while let Some(id) = doomed.pop() {
+                viewer.lock(tx, &id)?;
+                runs::cancel_idle_in(&runtime, &gate, tx, account, &id)?;
+                approvals::erase_thread(tx, &id)?;
+                audit::erase_thread(&gate.key, tx, account, &id)?;
+                tx.execute("DELETE FROM threads WHERE id = $1", &[&id])?;
+                doomed.extend(tx.all::<ThreadId>("SELECT id FROM threads WHERE parent = $1", &[&id])?);
+            }
             Ok(Deleted { id: self.id })
         })
         .await

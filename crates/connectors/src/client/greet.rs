@@ -16,10 +16,9 @@ use super::peer::Peer;
 use super::sse::OldSse;
 use super::stdio::Stdio;
 use super::web::Web;
-use super::{CALLS_AT_ONCE, Client, Fault, Link, Protocol, STATELESS, Target, identity};
+use super::{CALLS_AT_ONCE, Client, Fault, HANDSHAKES, Link, Protocol, STATELESS, Target, identity};
 use crate::launch::Launch;
 
-const HANDSHAKES: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// Some servers never answer a method that they do not know. After this, `initialize` is sent as well.
 const PROBE: Duration = Duration::from_secs(1);
 
@@ -167,7 +166,7 @@ impl Client {
             // So that no change falls between the first listing and the stream. Some servers hold its headers back.
             let _ = timeout(PROBE / 4, listens).await;
         } else if greeting["capabilities"]["tools"]["listChanged"] == true {
-            let (pending, wanted) = (self.peer.begin()?, json!({ "notifications": { "toolsListChanged": true } }));
+            let (pending, wanted) = (self.peer.begin(None)?, json!({ "notifications": { "toolsListChanged": true } }));
             let (message, headers) = self.frame(protocol, pending.id, "subscriptions/listen", wanted, None);
             tokio::spawn(closed.run_until_cancelled_owned(async move {
                 let _pending = pending;

@@ -23,6 +23,22 @@ pub fn headers(version: &str, message: &Value, schema: Option<&Value>) -> Header
     headers
 }
 
+/// The first header of a request that does not say what its body does.
+pub fn mismatch(given: &HeaderMap, version: &str, message: &Value, schema: Option<&Value>) -> Option<HeaderName> {
+    let expected = headers(version, message, schema);
+    let custom = schema.and_then(|schema| marked(schema).ok()).unwrap_or_default().into_iter().map(|(name, _)| name);
+    let said = |headers: &HeaderMap, name: &HeaderName| headers.get_all(name).iter().map(decode).collect::<Vec<_>>();
+    expected.keys().cloned().chain(custom).find(|name| said(given, name) != said(&expected, name))
+}
+
+fn decode(value: &HeaderValue) -> Option<Vec<u8>> {
+    let text = value.to_str().ok()?.trim();
+    match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => BASE64_STANDARD.decode(encoded).ok(),
+        None => Some(text.into()),
+    }
+}
+
 fn encode(value: &Value) -> Option<HeaderValue> {
     let text = match value {
         Value::String(text) => text.clone(),
@@ -35,7 +51,7 @@ fn encode(value: &Value) -> Option<HeaderValue> {
 }
 
 /// The arguments that a schema wants repeated, each with its path. A tool that marks them wrongly cannot be used.
-pub fn marked(schema: &Value) -> Result<Vec<(HeaderName, Vec<&str>)>> {
+pub(crate) fn marked(schema: &Value) -> Result<Vec<(HeaderName, Vec<&str>)>> {
     let (mut found, mut open) = (Vec::<(HeaderName, _)>::new(), vec![(schema, Vec::<&str>::new())]);
     while let Some((schema, path)) = open.pop() {
         if let Some(mark) = schema.get(MARK) {

@@ -3,7 +3,7 @@
 mod fault;
 mod greet;
 mod http;
-mod mirror;
+pub mod mirror;
 mod peer;
 mod process;
 mod sse;
@@ -15,14 +15,14 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use murre_base::http::Outbound;
-use murre_base::text::{quote, shorten};
+use murre_base::text::quote;
 use murre_base::{Error, Result};
 use reqwest::header::HeaderMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tokio::sync::{Semaphore, watch};
-use tokio::time::timeout;
+use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::task::TaskTracker;
 
 pub use fault::Fault;
@@ -33,7 +33,8 @@ use crate::listing::Definition;
 use crate::oauth::Keeper;
 use peer::{Peer, Pending};
 
-const STATELESS: &str = "2026-07-28";
+pub const HANDSHAKES: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub const STATELESS: &str = "2026-07-28";
 /// Calls under way on one connection. More wait their turn.
 const CALLS_AT_ONCE: usize = 64;
 /// How often a server may ask for more input before it gives a call's result.
@@ -106,7 +107,8 @@ pub struct ToolCall<'a> {
     pub arguments: &'a Value,
     /// How long it may give neither a result nor progress.
     pub silence: Duration,
-    pub progress: &'a (dyn Fn(&Value) + Sync),
+    /// Takes its progress, and what the server logs meanwhile.
+    pub news: &'a (dyn Fn(Value) + Sync),
 }
 
 impl Client {
@@ -177,32 +179,32 @@ impl Client {
     }
 
     async fn call_once(&self, call: &ToolCall<'_>, mut params: Value) -> Result<Value, Fault> {
-        let mut pending = self.peer.begin()?;
+        let (news, mut heard) = mpsc::channel(64);
+        let mut pending = self.peer.begin(Some(news))?;
         // Over stateless HTTP, closing the request's stream is the cancellation.
         pending.cancels = !self.mirrors(self.protocol);
         params["_meta"]["progressToken"] = pending.id.into();
-        let (mut progress, schema) = (pending.progress.clone(), call.definition.fields.get("inputSchema"));
+        let (mut deadline, schema) = (Instant::now() + call.silence, call.definition.fields.get("inputSchema"));
         let watching = async {
-            while let Ok(heard) = timeout(call.silence, progress.changed()).await {
-                if heard.is_err() {
-                    return std::future::pending().await;
+            while let Ok(news) = timeout_at(deadline, heard.recv()).await {
+                let Some(news) = news else { return std::future::pending().await };
+                if news["type"] == "progress" {
+                    deadline = Instant::now() + call.silence;
                 }
-                let said = progress.borrow_and_update().clone();
-                let message = said["message"].as_str().map(|message| shorten(message, 500));
-                (call.progress)(
-                    &json!({ "type": "progress", "progress": said["progress"].as_f64(), "total": said["total"].as_f64(), "message": message }),
-                );
+                (call.news)(news);
             }
         };
-        tokio::select! {
+        let result = tokio::select! {
             biased;
             () = watching => Err(Fault::Unanswered(format!("it was silent for {} seconds", call.silence.as_secs()))),
             result = self.exchange(self.protocol, pending, "tools/call", params, schema) => result,
-        }
+        };
+        std::iter::from_fn(|| heard.try_recv().ok()).for_each(call.news);
+        result
     }
 
     async fn request_as(&self, protocol: Protocol, method: &str, params: Value) -> Result<Value, Fault> {
-        self.exchange(protocol, self.peer.begin()?, method, params, None).await
+        self.exchange(protocol, self.peer.begin(None)?, method, params, None).await
     }
 
     async fn exchange(

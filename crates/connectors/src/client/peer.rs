@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use murre_base::text::shorten;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,6 +16,8 @@ use super::Fault;
 
 /// Of one message from a server.
 pub const MESSAGE_BYTES: usize = 32 << 20;
+
+const LOG_BYTES: usize = 16 << 10;
 
 pub struct Peer {
     next_id: AtomicU64,
@@ -30,7 +33,8 @@ pub struct Peer {
 
 struct Waiter {
     answer: oneshot::Sender<Result<Value, Fault>>,
-    progress: watch::Sender<Value>,
+    /// For a tool call: its progress and the server's log.
+    news: Option<mpsc::Sender<Value>>,
 }
 
 /// A request under way. Dropping it unanswered tells the server to stop.
@@ -38,7 +42,6 @@ pub struct Pending {
     peer: Arc<Peer>,
     pub id: u64,
     pub answer: oneshot::Receiver<Result<Value, Fault>>,
-    pub progress: watch::Receiver<Value>,
     pub cancels: bool,
 }
 
@@ -61,14 +64,14 @@ impl Peer {
         )
     }
 
-    pub fn begin(self: &Arc<Self>) -> Result<Pending, Fault> {
+    pub fn begin(self: &Arc<Self>, news: Option<mpsc::Sender<Value>>) -> Result<Pending, Fault> {
         let (id, mut waiting) = (self.next_id.fetch_add(1, Ordering::Relaxed), self.waiting.lock());
         if self.closed.is_cancelled() {
             return Err(Fault::Stale(self.cause()));
         }
-        let ((answer, answered), (progress, progressed)) = (oneshot::channel(), watch::channel(Value::Null));
-        waiting.insert(id, Waiter { answer, progress });
-        Ok(Pending { peer: self.clone(), id, answer: answered, progress: progressed, cancels: false })
+        let (answer, answered) = oneshot::channel();
+        waiting.insert(id, Waiter { answer, news });
+        Ok(Pending { peer: self.clone(), id, answer: answered, cancels: false })
     }
 
     pub fn is_waiting_for(&self, id: &Value) -> bool {
@@ -128,8 +131,16 @@ impl Peer {
             (None, _) if message["result"].is_object() => self.answer(&id, Ok(message["result"].take())),
             (None, _) => self.answer(&id, Err(Fault::Unanswered("its answer holds no result".into()))),
             (Some("notifications/progress"), true) => {
-                if let Some(waiter) = number(&params["progressToken"]).and_then(|id| self.waiting.lock().get(&id).map(|it| it.progress.clone())) {
-                    waiter.send_replace(params);
+                let (waiting, text) = (self.waiting.lock(), params["message"].as_str().map(|text| shorten(text, 500)));
+                if let Some(news) = number(&params["progressToken"]).and_then(|id| waiting.get(&id)?.news.as_ref()) {
+                    let [progress, total] = ["progress", "total"].map(|field| params[field].as_number());
+                    let _ = news.try_send(json!({ "type": "progress", "progress": progress, "total": total, "message": text }));
+                }
+            }
+            // A log line names no call, and among several it could be shown to the wrong caller.
+            (Some("notifications/message"), true) if params["data"].to_string().len() <= LOG_BYTES => {
+                if let [only] = self.waiting.lock().values().filter_map(|it| it.news.as_ref()).take(2).collect::<Vec<_>>()[..] {
+                    let _ = only.try_send(json!({ "type": "log", "level": params["level"], "data": params["data"] }));
                 }
             }
             (Some("notifications/tools/list_changed"), true) => {

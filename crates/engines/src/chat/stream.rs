@@ -109,7 +109,7 @@ impl Reader for Chunks<'_> {
         }
         let opaque = (!message.is_empty() || extras.iter().any(Option::is_some))
             .then(|| Opaque { model: self.chat.name.clone(), data: json!({ "message": message, "calls": extras }) });
-        let said = Said { text: self.text, calls, opaque };
+        let said = Said { text: self.text, calls, opaque, by: None };
         let said = match self.finish_reason.as_deref() {
             None => return Err(endpoint.broke_off("the stream ended early")),
             Some("error" | "insufficient_system_resource") => return Err(endpoint.broke_off("it reported an error")),

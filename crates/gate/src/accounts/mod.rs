@@ -83,15 +83,17 @@ fn create(gate: &Gate, tx: &mut Tx, name: &Name, admin: bool) -> Result<AccountI
 
 /// What a start leaves for the operator.
 pub struct Access {
-    /// A new token for the CLI on this machine, if the one that it had does not work.
-    pub local_token: Option<Secret>,
+    /// The tokens of the CLI and of the MCP bridge on this machine: those that they had, if they still work.
+    pub cli_token: Secret,
+    pub bridge_token: Secret,
+    pub first_admin: AccountId,
     /// A one-time sign-in link, when the first admin was made without a token.
     pub invitation: Option<Secret>,
 }
 
 impl Gate {
-    /// On an empty database, makes the first admin. Sees to it that the local CLI has a token.
-    pub async fn bootstrap(&self, owner_token: Option<Secret>, local_token: Option<Secret>) -> Result<Access> {
+    /// On an empty database, makes the first admin. Sees to it that the local CLI and bridge have tokens.
+    pub async fn bootstrap(&self, owner_token: Option<Secret>, [cli, bridge]: [Option<Secret>; 2]) -> Result<Access> {
         let gate = self.clone();
         let access = self.db.write(move |tx| {
             if tx.dialect() == Dialect::Postgres {
@@ -109,11 +111,13 @@ impl Gate {
                     admin
                 }
             };
-            if local_token.map_or(Ok(false), |token| tokens::works(&gate, tx, &token))? {
-                return Ok(Access { local_token: None, invitation });
-            }
-            let (_, token) = tokens::mint(&gate, tx, &admin, Terms::full("local CLI")?)?;
-            Ok(Access { local_token: Some(token), invitation })
+            let mut working = |had: Option<Secret>, terms| match had {
+                Some(had) if tokens::works(&gate, tx, &had)? => Ok(had),
+                _ => tokens::mint(&gate, tx, &admin, terms).map(|(_, token)| token),
+            };
+            let (cli_token, bridge_token) =
+                (working(cli, Terms::full("local CLI")?)?, working(bridge, Terms::bridge()?)?);
+            Ok(Access { cli_token, bridge_token, first_admin: admin, invitation })
         });
         access.await
     }

@@ -24,18 +24,20 @@ CREATE TABLE usage (
     day TEXT NOT NULL,
     agent TEXT NOT NULL,
     model TEXT NOT NULL,
+    -- The agent and those that handed the work to it, with a line break before and after each.
+    payers TEXT NOT NULL,
     calls BIGINT NOT NULL,
     input_tokens BIGINT NOT NULL,
     output_tokens BIGINT NOT NULL,
     cost BIGINT NOT NULL,
-    PRIMARY KEY (account, day, agent, model)
+    PRIMARY KEY (account, day, agent, model, payers)
 );
 
 -- The most that each model call under way can come to.
 CREATE TABLE reservations (
     account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE,
     run TEXT NOT NULL,
-    agent TEXT NOT NULL,
+    payers TEXT NOT NULL,
     tokens BIGINT NOT NULL,
     cost BIGINT NOT NULL,
     PRIMARY KEY (account, run)

@@ -58,11 +58,12 @@ impl Gate {
         used: Usage,
         most: impl FnOnce() -> Tokens,
     ) -> Result<Allowance> {
-        let Acting { account, agent, run, .. } = acting;
+        let (Acting { account, run, .. }, payers) = (acting, payers(&acting.agent, &acting.askers));
         let sql = format!(
-            "SELECT {COLUMNS} FROM budgets WHERE account = $1 AND agent IN ('', $2) ORDER BY agent, imposed FOR UPDATE"
+            "SELECT {COLUMNS} FROM budgets WHERE account = $1 AND (agent = '' OR REPLACE($2, $3 || agent || $3, '') <> $2)
+             ORDER BY agent, imposed FOR UPDATE"
         );
-        let budgets: Vec<Budget> = tx.all(&sql, &[account, agent])?;
+        let budgets: Vec<Budget> = tx.all(&sql, &[account, &payers, &"\n"])?;
         if budgets.is_empty() {
             return Ok(Allowance::Granted);
         }
@@ -102,7 +103,7 @@ impl Gate {
             let most = Usage::priced(most(), price);
             tx.execute(
                 "INSERT INTO reservations VALUES ($1, $2, $3, $4, $5)",
-                &[account, run, agent, &most.tokens(), &most.cost],
+                &[account, run, &payers, &most.tokens(), &most.cost],
             )?;
         }
         Ok(Allowance::Granted)
@@ -112,17 +113,28 @@ impl Gate {
     pub fn charge(
         &self,
         tx: &mut Tx,
-        (account, agent, run): (&AccountId, &Name, &RunId),
+        (account, run): (&AccountId, &RunId),
+        (agent, askers): (&Name, &[Name]),
         model: &str,
         tokens: Tokens,
     ) -> Result<Usage> {
         let used = Usage::priced(tokens, price(tx, model)?);
         self.unreserve(tx, account, run)?;
         tx.execute(
-            "INSERT INTO usage VALUES ($1, $2, $3, $4, 1, $5, $6, $7) ON CONFLICT (account, day, agent, model) DO UPDATE SET
+            "INSERT INTO usage VALUES ($1, $2, $3, $4, $8, 1, $5, $6, $7)
+             ON CONFLICT (account, day, agent, model, payers) DO UPDATE SET
                  calls = usage.calls + 1, input_tokens = usage.input_tokens + $5,
                  output_tokens = usage.output_tokens + $6, cost = usage.cost + $7",
-            &[account, &tx.now().day(), agent, &model, &used.input_tokens, &used.output_tokens, &used.cost],
+            &[
+                account,
+                &tx.now().day(),
+                agent,
+                &model,
+                &used.input_tokens,
+                &used.output_tokens,
+                &used.cost,
+                &payers(agent, askers),
+            ],
         )?;
         Ok(used)
     }
@@ -158,11 +170,15 @@ fn today(conn: &mut Conn, account: &AccountId, agent: Option<&Name>, run: &RunId
     conn.one(
         "SELECT * FROM
          (SELECT CAST(COALESCE(SUM(input_tokens + output_tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
-          FROM usage WHERE account = $1 AND day = $2 AND $3 IN ('', agent)) AS spent,
+          FROM usage WHERE account = $1 AND day = $2 AND REPLACE(payers, $3, '') <> payers) AS spent,
          (SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), CAST(COALESCE(SUM(cost), 0) AS BIGINT)
-          FROM reservations WHERE account = $1 AND run <> $4 AND $3 IN ('', agent)) AS reserved",
-        &[account, &conn.now().day(), &agent.map_or("", |agent| agent), run],
+          FROM reservations WHERE account = $1 AND run <> $4 AND REPLACE(payers, $3, '') <> payers) AS reserved",
+        &[account, &conn.now().day(), &agent.map_or("\n".into(), |agent| payers(agent, &[])), run],
     )
+}
+
+fn payers(agent: &Name, askers: &[Name]) -> String {
+    askers.iter().chain([agent]).fold("\n".into(), |payers, name| format!("{payers}{name}\n"))
 }
 
 fn price(conn: &mut Conn, model: &str) -> Result<Option<(Money, Money)>> {

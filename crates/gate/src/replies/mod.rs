@@ -81,7 +81,11 @@ impl Receipt {
 
     /// Takes back [`begin`](Self::begin).
     pub fn forget(&self, tx: &mut Tx) -> Result<()> {
-        if self.begun { tx.execute("DELETE FROM replies WHERE id = $1", &[&self.id]).map(drop) } else { Ok(()) }
+        if self.begun { self.delete(tx) } else { Ok(()) }
+    }
+
+    pub fn delete(&self, tx: &mut Tx) -> Result<()> {
+        tx.execute("DELETE FROM replies WHERE id = $1", &[&self.id]).map(drop)
     }
 }
 

@@ -16,7 +16,7 @@ pub(crate) use operations::operations;
 
 use crate::audit::Entry;
 use crate::tool::Toolset;
-use crate::{Gate, Name, Scopes, accounts};
+use crate::{Gate, Name, Scopes, Surface, accounts};
 
 define_id!(TokenId, TokenKind, "tok");
 
@@ -33,12 +33,19 @@ pub struct Bearer {
     pub(crate) admin: bool,
     pub(crate) scopes: Scopes,
     pub(crate) per_minute: Option<u32>,
+    /// The road that this request came by.
+    pub surface: Surface,
 }
 
 impl Bearer {
     /// As the record names them.
     pub fn label(&self) -> String {
-        format!("{} ({})", self.name, self.token)
+        format!("{} ({}){}", self.name, self.token, if self.surface == Surface::Mcp { " over MCP" } else { "" })
+    }
+
+    /// Over MCP it is a model that holds the token, whatever its scopes.
+    pub(crate) fn is_person(&self) -> bool {
+        self.scopes.is_full() && self.surface == Surface::Api
     }
 }
 
@@ -52,6 +59,10 @@ pub(crate) struct Terms {
 impl Terms {
     pub fn full(name: &str) -> Result<Self> {
         Ok(Self { name: name.to_owned().try_into()?, scopes: Scopes::full(), expires: None, per_minute: None })
+    }
+
+    pub fn bridge() -> Result<Self> {
+        Ok(Self { scopes: Scopes::bridge(), ..Self::full("local MCP bridge")? })
     }
 }
 
@@ -140,7 +151,8 @@ fn look_up(conn: &mut Conn, shown: &Shown) -> Result<Option<Found>> {
         (_, _, true) => Some("the token's account is disabled"),
         _ => None,
     };
-    Ok(Some(Found { bearer: Bearer { account, token, name, admin, scopes, per_minute }, revision, last_used, fault }))
+    let bearer = Bearer { account, token, name, admin, scopes, per_minute, surface: Surface::Api };
+    Ok(Some(Found { bearer, revision, last_used, fault }))
 }
 
 impl Gate {

@@ -9,7 +9,7 @@ use murre_base::secrets::random_hex;
 use serde_json::Value;
 
 use super::Shown;
-use crate::{Context, Gate, Request};
+use crate::{Context, Gate, Request, Surface};
 
 impl Context {
     pub fn voucher(&self, operation: &str) -> Result<String> {
@@ -25,8 +25,7 @@ impl Gate {
         // Comparing hashes of both tells a guesser nothing by its timing.
         let is_signed = self.key.sign(&[signature]) == self.key.sign(&[&self.key.sign(&["voucher", operation, claim])]);
         let token = claim.split('.').next().filter(|_| is_signed).unwrap_or_default();
-        let caller = self.identify_by(Some(Shown::Id(token.into())), peer, operation).await?;
-        let request = Request { name: operation.into(), arguments: Ok(arguments), idempotency_key: None, events: None };
-        self.call(caller, request).await
+        let caller = self.identify_by(Some(Shown::Id(token.into())), peer, Surface::Api, operation).await?;
+        self.call(caller, Request::new(operation, arguments)).await
     }
 }

@@ -9,7 +9,8 @@ use crate::prompt;
 
 fn reply(rng: &mut Rng, step: usize) -> Event {
     let call = |place| Call { id: format!("c{step}_{place}"), name: "shop_x".into(), arguments: "{}".into() };
-    let said = Said { text: format!("said {step}"), calls: (0..rng.usize(0..5)).map(call).collect(), opaque: None };
+    let said =
+        Said { text: format!("said {step}"), calls: (0..rng.usize(0..5)).map(call).collect(), ..Said::default() };
     let usage = Usage { input_tokens: rng.u64(..100), ..Usage::default() };
     Event::Replied { model: "m/x".into(), said, usage, ms: rng.u64(..50) }
 }
@@ -18,7 +19,8 @@ fn about(rng: &mut Rng, call: usize) -> Event {
     let text = "é".repeat(if rng.u8(..10) == 0 { 30_000 } else { rng.usize(..50) });
     let intent = Intent { record: "rec".into(), seal: "s".into(), effect: Effect::Write, untrusted: rng.bool() };
     let returned = |result| Event::Returned { call, result, ms: 1 };
-    match rng.u8(..6) {
+    match rng.u8(..7) {
+        6 => Event::Delegated { call, run: "run".into(), ms: 0 },
         0 => Event::Asked { call, approval: "apr".into(), ms: 0 },
         1 | 2 => Event::Intended { call, intent },
         3 => returned(CallResult::Failed(Error::forbidden("no"))),
@@ -28,7 +30,7 @@ fn about(rng: &mut Rng, call: usize) -> Event {
 }
 
 fn journal(rng: &mut Rng) -> Vec<Event> {
-    let mut events = vec![Event::Accepted { prompt: "question".into() }];
+    let mut events = vec![Event::Accepted { prompt: "question".into(), lineage: None, sitting: None }];
     let mut state = State::default().apply(events[0].clone());
     loop {
         let end = |ending| Event::Ended { ending, usage: Usage::default() };
@@ -40,6 +42,7 @@ fn journal(rng: &mut Rng) -> Vec<Event> {
                 let call = open[rng.usize(..open.len())];
                 about(rng, call)
             }
+            Next::Answer if rng.u8(..4) == 0 => Event::Misfit { fault: "no".into() },
             Next::Answer => end(Ending::Done),
         };
         events.push(event.clone());

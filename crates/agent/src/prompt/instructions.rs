@@ -1,0 +1,31 @@
+//! An agent's instructions, with what it must know of its room, its delegates and the form of its answer.
+
+use murre_base::db::Conn;
+use murre_base::{AccountId, Result};
+use serde_json::Value;
+
+use crate::agents::{self, Agent};
+use crate::rooms;
+use crate::runs::fold::State;
+
+pub fn instructions(conn: &mut Conn, account: &AccountId, agent: &Agent, state: &State) -> Result<String> {
+    let mut parts = vec![agent.instructions.clone()];
+    if !agent.delegates.is_empty() {
+        let line = |name: &murre_gate::Name| Ok(format!("\n- {name}: {}", agents::get(conn, account, name)?.summary()));
+        let lines: String = agent.delegates.iter().map(line).collect::<Result<_>>()?;
+        parts.push(format!("With agent_delegate you can hand work to these agents:{lines}"));
+    }
+    match (&state.sitting, &agent.output_schema) {
+        (Some(sitting), _) => {
+            parts.extend(rooms::find(conn, account, &sitting.room)?.map(|room| room.briefing(&agent.name)))
+        }
+        (None, Some(schema)) => {
+            let schema = Value::from(schema.clone());
+            parts.push(format!(
+                "Your final answer is one JSON object and nothing else. It fits this JSON Schema:\n{schema}"
+            ));
+        }
+        (None, None) => {}
+    }
+    Ok(parts.join("\n\n"))
+}

@@ -1,0 +1,160 @@
+//! Delegation: a run hands work to another agent, in a thread of its own, and sleeps until that one has settled.
+//!
+//! Nothing is gained by it. The delegate keeps the caller, the mark, the budgets and the stricter level.
+
+use murre_base::db::{Conn, Tx};
+use murre_base::text::quote;
+use murre_base::{Error, Result, RunId, ThreadId};
+use murre_gate::approvals::ApprovalId;
+use murre_gate::budgets::Usage;
+use murre_gate::{Acting, Area, Context, Effect, Gate, Name, Operation, Spec, accounts};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::accept::{Beginning, check_prompt};
+use super::fold::{CallResult, Ending, Event, Lineage, Progress, State};
+use super::journal::Journal;
+use super::{COLUMNS, Run, Status};
+use crate::threads::{self, Beginner, Opening, Viewer};
+use crate::{Runtime, agents};
+
+pub const ALIAS: &str = "agent_delegate";
+/// Of one run.
+pub const AT_ONCE: usize = 8;
+const DEPTH: usize = 3;
+/// For one message, at any depth.
+const IN_ALL: u32 = 50;
+
+/// Hands work to another agent, and returns its answer. It sees only your prompt. Several calls in one step run at once.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Delegate {
+    agent: Name,
+    prompt: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Begun {
+    pub run: RunId,
+}
+
+impl Operation<Runtime> for Delegate {
+    const SPEC: Spec = Spec::model("agent/delegate", Effect::Local, Area::Delegation);
+    type Output = Begun;
+
+    async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Begun> {
+        check_prompt(&self.prompt)?;
+        let (runtime, gate, acting) = (runtime.clone(), cx.gate().clone(), cx.acting()?.clone());
+        cx.commit(move |tx, account| {
+            accounts::standing(tx, account)?;
+            let parent = Viewer { account: account.clone(), token: None }.lock(tx, &acting.thread)?;
+            let sql = "SELECT status, COALESCE(root, id), may_ask FROM runs WHERE id = $1";
+            let (status, root, may_ask): (Status, RunId, bool) = tx.one(sql, &[&acting.run])?;
+            if status.is_over() {
+                return Err(Error::conflict("the run is over"));
+            }
+            self.check(tx, &acting, &root)?;
+            let (thread, begun_by) = (ThreadId::generate(), Beginner::Thread(&parent.id));
+            let opening = Opening {
+                id: &thread,
+                agent: &self.agent,
+                room: None,
+                caller: &parent.caller,
+                begun_by,
+                about: &self.prompt,
+            };
+            threads::begin(tx, account, opening)?;
+            if parent.marked {
+                threads::mark(tx, &thread)?;
+            }
+            let askers = [&acting.askers[..], std::slice::from_ref(&acting.agent)].concat();
+            let lineage = Some(Lineage { thread: parent.id, root: root.clone(), askers, ceiling: acting.level });
+            let (id, prompt, agent) = (RunId::generate(), self.prompt, self.agent);
+            let beginning =
+                Beginning { id, thread, place: 1, agent, status: Status::Running, prompt, lineage, sitting: None };
+            let run = beginning.store(&runtime, &gate, tx, account, &acting.begun_by)?.run;
+            tx.execute(
+                "UPDATE runs SET parent = $2, root = $3, may_ask = $4 WHERE id = $1",
+                &[&run, &acting.run, &root, &may_ask],
+            )?;
+            Ok(Begun { run })
+        })
+        .await
+    }
+}
+
+impl Delegate {
+    fn check(&self, conn: &mut Conn, acting: &Acting, root: &RunId) -> Result<()> {
+        let fault = if !agents::get(conn, &acting.account, &acting.agent)?.delegates.contains(&self.agent) {
+            format!("this agent may not hand work to {}", quote(&self.agent))
+        } else if acting.askers.contains(&self.agent) {
+            format!("this work came from {}, and cannot be handed back", quote(&self.agent))
+        } else if acting.askers.len() >= DEPTH {
+            format!("this work has been handed on {DEPTH} times, which is the limit")
+        } else if conn.one::<u32>("SELECT COUNT(*) FROM runs WHERE root = $1", &[root])? >= IN_ALL {
+            format!("work has been handed on {IN_ALL} times for this message, which is the limit")
+        } else {
+            return Ok(());
+        };
+        Err(Error::forbidden(fault))
+    }
+}
+
+/// Makes the answers of delegates that are done their calls' results. Returns what one of the others waits for.
+pub fn collect(tx: &mut Tx, journal: &mut Journal, acting: &mut Acting) -> Result<Option<ApprovalId>> {
+    let delegated = |(call, progress): (_, &_)| {
+        if let Progress::Delegated(run) = progress { Some((call, run.clone())) } else { None }
+    };
+    let mut waited_for = None;
+    for (call, id) in journal.state.open_calls().filter_map(delegated).collect::<Vec<_>>() {
+        let sql = format!("SELECT marked, {COLUMNS} FROM runs JOIN threads ON threads.id = thread WHERE runs.id = $1");
+        let (result, usage) = match tx.get::<(bool, Run)>(&sql, &[&id])? {
+            Some((_, run)) if !run.status.is_over() => {
+                waited_for = waited_for.or(run.up_to_date(tx, &acting.account)?.approval);
+                continue;
+            }
+            Some((marked, run)) => {
+                if marked && !std::mem::replace(&mut acting.marked, true) {
+                    threads::mark(tx, &acting.thread)?;
+                }
+                (result_of(&run), run.usage)
+            }
+            None => (CallResult::Failed(Error::conflict("the other agent's thread was deleted")), Usage::default()),
+        };
+        journal.append(tx, Event::Collected { call, result, usage })?;
+    }
+    Ok(waited_for)
+}
+
+fn result_of(run: &Run) -> CallResult {
+    match (run.status, &run.error) {
+        (Status::Done, _) => CallResult::Tool(json!({ "content": [{ "type": "text", "text": run.text }] })),
+        (_, Some(error)) => CallResult::Failed(error.clone().during(format!("agent {} failed", quote(&run.agent)))),
+        _ => CallResult::Failed(Error::conflict(format!("the run of agent {} was cancelled", quote(&run.agent)))),
+    }
+}
+
+/// What all the runs for one message have used so far. Those that are over count in the run that collected them.
+pub fn used_in_all(conn: &mut Conn, run: &RunId, state: &State) -> Result<Usage> {
+    let mut used = state.usage;
+    if let Some(root) = state.lineage.as_ref().map(|lineage| &lineage.root) {
+        let sql = "SELECT input_tokens, output_tokens, cost FROM runs WHERE (root = $1 OR id = $1) AND id <> $2 AND transcript IS NULL";
+        conn.each(sql, &[root, run], |more: Usage| used += more)?;
+    }
+    Ok(used)
+}
+
+/// Ends the runs that one which is ending has handed work to.
+pub fn cancel_children(runtime: &Runtime, gate: &Gate, tx: &mut Tx, journal: &Journal) -> Result<()> {
+    let root = journal.state.lineage.as_ref().map_or(&journal.run.run, |lineage| &lineage.root);
+    let sql = "SELECT id, thread FROM runs WHERE root = $1 AND parent = $2 AND transcript IS NULL ORDER BY id";
+    for (id, thread) in tx.all::<(RunId, ThreadId)>(sql, &[root, &journal.run.run])? {
+        Viewer { account: journal.account.clone(), token: None }.lock(tx, &thread)?;
+        let mut child = Journal::load(tx, &id)?;
+        if !child.run.status.is_over() {
+            child.end(runtime, gate, tx, Ending::Cancelled)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! Keeping web pages from the endpoint. A page can give its own name this machine's address, but not hide that name.
+
+use std::net::IpAddr;
+
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::{HeaderMap, Uri};
+use murre_base::text::quote;
+use murre_base::{Error, Result};
+use murre_gate::Gate;
+
+pub fn check(gate: &Gate, headers: &HeaderMap) -> Result<()> {
+    for name in [HOST, ORIGIN] {
+        let Some(given) = headers.get(&name).map(|value| value.to_str().unwrap_or_default()) else { continue };
+        let (host, is_host) = (host_of(given), name == HOST);
+        let is_address = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| is_host || ip.is_loopback());
+        if !(is_address || host == "localhost" || (!host.is_empty() && host == host_of(&gate.link("")))) {
+            return Err(Error::forbidden(format!("the {name} {} is not this instance's", quote(given)))
+                .hint("if Murre is reached by that name, set MURRE_PUBLIC_URL"));
+        }
+    }
+    Ok(())
+}
+
+fn host_of(address: &str) -> String {
+    address.parse::<Uri>().ok().and_then(|uri| uri.host().map(str::to_lowercase)).unwrap_or_default()
+}
