@@ -57,8 +57,8 @@ impl Bridge {
             let (bridge, session) = (bridge.clone(), session.clone());
             tasks.spawn(async move {
                 let (_over, is_wanted) = (over.clone().drop_guard(), || !over.is_cancelled());
-                let relayed =
-                    bridge.relay(&session, &message, |note| is_wanted().then(|| write(&note)).unwrap_or(())).await;
+                let pass_on = |note| Some(note).iter().filter(|_| is_wanted()).for_each(write);
+                let relayed = bridge.relay(&session, &message, pass_on).await;
                 match (relayed, id.filter(|_| is_wanted())) {
                     (Ok(answer), Some(id)) => write(&bridge.presented(&message, id, answer)),
                     (Err(error), Some(id)) => refuse(&id, -32603, &error.with_hint()),
