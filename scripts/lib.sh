@@ -45,10 +45,10 @@ need() {
     if [[ -n $debian ]] && have apt-get && ((EUID == 0)); then
         apt-get update -qq
         DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$debian" >/dev/null
-    elif have micromamba; then
+    elif [[ -n $conda ]] && have micromamba; then
         micromamba create --yes --quiet --prefix "$cache/$conda" --override-channels --channel conda-forge "$conda"
     else
-        die "$program is missing. Install it (Debian: ${debian:-see conda-forge}), or micromamba, and run this again."
+        die "$program is missing. Install it (Debian: ${debian:-see conda-forge})${conda:+, or micromamba,} and run this again."
     fi
     need "$program" "$debian" "$conda" installed
 }

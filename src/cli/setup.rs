@@ -11,7 +11,7 @@ use super::show::{items, line};
 use super::terminal::{ask, ask_secret, choose, is_attended, note, say};
 use crate::environment;
 use crate::folder::Folder;
-use crate::instance::{Claim, Instance, PORTS};
+use crate::instance::{Claim, Control, Instance, PORTS};
 
 /// The key is taken from the provider's variable, such as OPENAI_API_KEY, or asked for.
 #[derive(Args)]
@@ -79,8 +79,13 @@ async fn store(arguments: Value) -> Result<Value> {
     if let Some(api) = Api::find_running()? {
         return api.call("model/setup", &arguments).await;
     }
-    let instance =
-        Instance::open(Claim::take(Folder::find()?)?, format!("http://127.0.0.1:{}", PORTS[0]), None).await?;
+    let instance = Instance::open(
+        Claim::take(Folder::find()?)?,
+        format!("http://127.0.0.1:{}", PORTS[0]),
+        Control::new(None),
+        None,
+    )
+    .await?;
     let chosen = instance.call("model/setup", arguments).await;
     if let Some(link) = &instance.invitation {
         note(format_args!("To sign in from elsewhere, once `murre serve` is running: murre login {}", link.expose()));

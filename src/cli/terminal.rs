@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
+use murre_base::text::is_hidden;
 use murre_base::{Error, Result};
 
 /// Prints a line of the result.
@@ -39,11 +40,11 @@ pub fn complain(error: &Error) {
 
 /// With escapes in place of what would move the cursor, reorder the line, or not be seen at all.
 pub fn harmless(text: &str) -> String {
-    let is_hidden =
-        |c| matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}');
+    // Answers are printed here too, and emoji and some scripts need these.
+    let is_joiner = |c| matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe0f}');
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if (c.is_control() && c != '\n' && c != '\t') || is_hidden(c) {
+        if is_hidden(c) && !is_joiner(c) {
             shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
         } else {
             shown.push(c);

@@ -1,5 +1,6 @@
 //! Wiring: opening the database, and putting the crates together behind one gate.
 
+mod admin;
 mod listen;
 mod serve;
 mod settings;
@@ -21,6 +22,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use admin::Control;
 pub use listen::{Listener, PORTS};
 pub use serve::serve;
 
@@ -31,10 +33,11 @@ const OWNER_TOKEN_CHARS: usize = 16;
 
 /// Every built-in operation. The CLI's commands are made from these, with no instance running.
 pub fn declarations() -> impl Iterator<Item = Declaration> {
-    (murre_gate::operations().and(settings::operations()).declarations())
+    (murre_gate::operations().and(settings::operations()).and(murre_server::operations()).declarations())
         .chain(murre_agent::operations().declarations())
         .chain(murre_connectors::operations().declarations())
         .chain(murre_engines::operations().declarations())
+        .chain(admin::operations().declarations())
 }
 
 /// The right to use a data folder.
@@ -114,15 +117,20 @@ impl Claim {
 
 impl Instance {
     /// Nothing runs and nothing listens yet. `address` is for links, and `own` has the tools of a program that embeds Murre.
-    pub async fn open(claim: Claim, address: String, own: Option<Arc<dyn Source>>) -> Result<Self> {
+    pub async fn open(claim: Claim, address: String, control: Control, own: Option<Arc<dyn Source>>) -> Result<Self> {
         let (overrides, owner_token) = (settings::from_environment()?, owner_token()?);
         let key = claim.key()?;
         let location = match &claim.database_url {
             Some(url) => Location::Postgres(url.clone()),
             None => Location::Sqlite(claim.folder.touch(folder::DATABASE)?),
         };
-        let migrations =
-            [murre_base::MIGRATIONS, murre_gate::MIGRATIONS, murre_agent::MIGRATIONS, murre_connectors::MIGRATIONS];
+        let migrations = [
+            murre_base::MIGRATIONS,
+            murre_gate::MIGRATIONS,
+            murre_agent::MIGRATIONS,
+            murre_connectors::MIGRATIONS,
+            murre_server::MIGRATIONS,
+        ];
         let db = Db::open(location, migrations.concat(), Clock::default()).await?;
         let settings = Settings::load(&db, &key, overrides).await?;
         let (jobs, dispatcher) = Jobs::new(db.clone(), claim.node()?);
@@ -133,10 +141,11 @@ impl Instance {
         let runtime = Runtime::new(Arc::new(providers.clone()), stopping.clone(), stopped.clone());
         let connectors = Connectors::new(resources.clone(), settings::rest_of_environment());
         let catalogue = Catalogue::default()
-            .mount((), murre_gate::operations().and(settings::operations()))
+            .mount((), murre_gate::operations().and(settings::operations()).and(murre_server::operations()))
             .mount(runtime.clone(), murre_agent::operations())
             .mount(connectors.clone(), murre_connectors::operations())
-            .mount(providers, murre_engines::operations());
+            .mount(providers, murre_engines::operations())
+            .mount(control, admin::operations());
         let gate = Gate::new(
             resources,
             catalogue,

@@ -1,23 +1,31 @@
 //! Working, answering requests, and stopping without cutting a call short. `murre serve` is all three.
 
 use std::collections::HashMap;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use murre_agent::THREAD_JOB;
 use murre_base::{Error, Result};
+use murre_gate::approvals::ASKED_JOB;
 use murre_server::{Options, Profile};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::admin::{Control, Order};
 use super::settings::GRACE;
 use super::{Claim, Instance, Listener};
 use crate::folder::{self, Folder};
 
 pub async fn serve(listen: Option<&str>) -> Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    let (orders, mut ordered) = mpsc::unbounded_channel();
+    let control = Control::new(Some(orders));
+    let log = control.log.clone();
+    tracing_subscriber::fmt().with_writer(move || log.clone()).with_target(false).log_internal_errors(false).init();
     let listen_for =
         |kind| signal(kind).map_err(|error| Error::internal(format!("signals cannot be handled: {error}")));
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
@@ -26,18 +34,26 @@ pub async fn serve(listen: Option<&str>) -> Result<()> {
     let claim = Claim::take(Folder::find()?)?;
     let listener = Listener::bind(listen).await?;
     let (mut instance, address) =
-        (Instance::open(claim, listener.address.clone(), None).await?, listener.address.clone());
+        (Instance::open(claim, listener.address.clone(), control, None).await?, listener.address.clone());
+    let socket =
+        listener.socket.local_addr().map_err(|error| Error::internal(format!("Murre cannot listen: {error}")))?;
     instance.work().await?;
     let server = instance.answer(listener, Profile::default(), instance.stopping.clone())?;
     tracing::info!("listening on {address}, with the data folder {}", instance.claim.folder);
     if let Some(link) = &instance.invitation {
-        crate::cli::say(format_args!("To sign in from elsewhere, once: murre login {}", link.expose()));
+        crate::cli::say(format_args!("To sign in, open this link. It works once: {}", link.expose()));
     }
-    signalled().await;
+    let order = tokio::select! { () = signalled() => None, order = ordered.recv() => order };
     let grace = instance.gate.settings.seconds(&GRACE).as_secs();
     tracing::info!("stopping: calls under way have {grace} seconds, or until a second signal");
     instance.stop(Some(server), signalled()).await;
-    Ok(())
+    if order != Some(Order::Restart) {
+        return Ok(());
+    }
+    // By the name that it was started with, so that a restart picks up a newer binary.
+    let mut again = Command::new(std::env::args_os().next().unwrap_or_default());
+    let error = again.args(["serve", "--listen", &socket.to_string()]).exec();
+    Err(Error::internal(format!("Murre has stopped, and cannot be started again: {error}")))
 }
 
 impl Instance {
@@ -49,7 +65,10 @@ impl Instance {
         }
         if let Some(dispatcher) = self.dispatcher.take() {
             let (gate, connectors, workers) = (self.gate.clone(), self.connectors.clone(), &self.workers);
-            let kinds = HashMap::from([(THREAD_JOB, self.runtime.worker(&gate))]);
+            let kinds = HashMap::from([
+                (THREAD_JOB, self.runtime.worker(&gate)),
+                (ASKED_JOB, murre_server::push_worker(&gate)),
+            ]);
             workers.spawn(dispatcher.run(kinds, workers.clone(), self.stopping.clone()));
             let upkeep = async move { tokio::join!(gate.keep_up(), connectors.keep_up()) };
             workers.spawn(self.stopping.clone().run_until_cancelled_owned(upkeep));

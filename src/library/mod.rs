@@ -18,7 +18,7 @@ pub use tool::{Effect, Tool};
 
 use crate::bridge::Lines;
 use crate::folder::Folder;
-use crate::instance::{Claim, Instance};
+use crate::instance::{Claim, Control, Instance};
 use tool::Tools;
 
 /// An instance inside this program. It needs a Tokio runtime with all of its drivers on.
@@ -39,7 +39,9 @@ impl Murre {
         let folder = std::path::absolute(folder)
             .map_err(|error| murre_base::Error::invalid(format!("the data folder: {error}")))?;
         let (claim, tools) = (Claim::take(Folder(folder))?, Arc::<Tools>::default());
-        let instance = Instance::open(claim, format!("http://{}", serve::USUAL_ADDRESS), Some(tools.clone())).await?;
+        let instance =
+            Instance::open(claim, format!("http://{}", serve::USUAL_ADDRESS), Control::new(None), Some(tools.clone()))
+                .await?;
         Ok(Self { instance, tools, enrolments: Vec::new(), input: None })
     }
 

@@ -20,6 +20,7 @@ mod scopes;
 mod start;
 mod storm;
 mod turns;
+mod web;
 
 use murre_testkit::Murre;
 use serde_json::{Value, json};

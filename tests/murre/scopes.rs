@@ -107,8 +107,9 @@ async fn no_operation_shows_or_changes_what_is_another_accounts() {
         (all, column(&murre.ok("token/list", json!({})).await["tokens"], "revoked"), murre.shop.messages().len())
     };
     let before = snapshot().await;
-    // Pausing would only keep the other account's own runs from answering.
-    for operation in catalogue(&murre, OWNER).await.iter().filter(|operation| operation["name"] != "account/pause") {
+    // These would only keep the other account's own calls from working.
+    let is_tried = |operation: &&Value| !["account/pause", "account/sign_out"].contains(&text(&operation["name"]));
+    for operation in catalogue(&murre, OWNER).await.iter().filter(is_tried) {
         for input in things
             .iter()
             .flat_map(|thing| [false, true].map(|all_fields| filled(&operation["input"], thing, all_fields)))

@@ -1,4 +1,10 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [{ ignores: ["venv"] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+export default [
+  { ignores: ["venv"] },
+  js.configs.recommended,
+  { files: ["*.js"], languageOptions: { globals: globals.node } },
+  { files: ["assets/app.js"], languageOptions: { globals: globals.browser } },
+  { files: ["assets/worker.js"], languageOptions: { globals: globals.serviceworker } },
+];

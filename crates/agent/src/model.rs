@@ -53,6 +53,9 @@ pub enum Turn {
     User(String),
     Assistant(Said),
     Result(ToolResult),
+    /// Those of the user's turn that follows. Later runs do not get them.
+    #[serde(skip)]
+    Images(Vec<Image>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -117,6 +120,7 @@ impl Turn {
         match self {
             Turn::User(text) | Turn::Result(ToolResult { text, .. }) => text.chars().count(),
             Turn::Assistant(said) => said.texts().map(|text| text.chars().count()).sum(),
+            Turn::Images(_) => 0,
         }
     }
 }
@@ -160,6 +164,7 @@ impl Prompt {
     pub(crate) fn bytes(&self) -> usize {
         let turn = |turn: &Turn| match turn {
             Turn::User(text) => text.len(),
+            Turn::Images(images) => images.len() * IMAGE_TOKENS,
             Turn::Result(ToolResult { text, images, .. }) => text.len() + images.len() * IMAGE_TOKENS,
             Turn::Assistant(said) => said.texts().map(String::len).sum(),
         };

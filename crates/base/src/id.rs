@@ -46,6 +46,15 @@ impl<K: IdKind> Id<K> {
     pub fn generate() -> Self {
         let micros = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
         let number = micros << 76 | rand::random::<u128>() >> 52;
+        Self::numbered(number)
+    }
+
+    /// It sorts ahead of every id that is made from `time` on.
+    pub fn first_at(time: crate::Time) -> Self {
+        Self::numbered((time.timestamp().as_microsecond().max(0) as u128) << 76)
+    }
+
+    fn numbered(number: u128) -> Self {
         Self(format!("{}_{number:032x}", K::PREFIX).into(), PhantomData)
     }
 }

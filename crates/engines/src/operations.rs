@@ -7,10 +7,10 @@ use murre_gate::{Area, Context, Effect, Operation, Operations, Spec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::providers::{Access, DEFAULT_MODEL, Providers, model, split};
+use crate::providers::{Access, DEFAULT_MODEL, PROVIDERS, Provider, Providers, model, split};
 
 pub fn operations() -> Operations<Providers> {
-    Operations::default().with::<Setup>().with::<crate::listing::List>()
+    Operations::default().with::<Setup>().with::<ListProviders>().with::<crate::listing::List>()
 }
 
 /// Checks a model with a real request, then stores its provider's key and makes it the default.
@@ -66,5 +66,40 @@ impl Operation<Providers> for Setup {
             Ok(Chosen { model, overridden })
         })
         .await
+    }
+}
+
+/// Lists the providers that Murre knows, and shows the default model. It asks none of them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ListProviders {}
+
+#[derive(Serialize, JsonSchema)]
+struct Known {
+    default: Option<String>,
+    providers: Vec<Shown>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Shown {
+    name: &'static str,
+    title: &'static str,
+    /// A model to begin with.
+    suggested: &'static str,
+    has_key: bool,
+}
+
+impl Operation<Providers> for ListProviders {
+    const SPEC: Spec = Spec::api("model/providers", Effect::Read, Area::Agents);
+    type Output = Known;
+
+    async fn call(self, providers: &Providers, cx: &Context) -> Result<Known> {
+        let show = |it: &Provider| Shown {
+            name: it.name,
+            title: it.title,
+            suggested: it.suggested,
+            has_key: providers.access(it).key.is_some(),
+        };
+        Ok(Known { default: cx.gate().settings.text(&DEFAULT_MODEL), providers: PROVIDERS.iter().map(show).collect() })
     }
 }

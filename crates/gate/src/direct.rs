@@ -91,6 +91,11 @@ impl Gate {
         self.look_up(caller, name).filter(|tool| reach(&caller.bearer, tool).is_some())
     }
 
+    /// A tool of the caller's account as it was frozen, for one who may decide on calls to it.
+    pub fn granted(&self, caller: &Caller, name: &str) -> Option<Arc<Tool>> {
+        self.reached(caller, "approval/decide").and(caller.granted.get(name).cloned())
+    }
+
     /// Runs a request to its end. Dropping the future leaves its record open, so give it a task of its own.
     pub async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
         let Request { name, arguments, idempotency_key, events, hangup } = request;

@@ -105,15 +105,16 @@ struct Parts {
     rates: rates::Rates,
     turns: replies::Turns,
     settled: budgets::Settled,
+    hashing: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Gate {
     /// `address` is where this process listens, for links when no public address is set.
     /// Of two `sources` with a tool of one name, the first has it.
     pub fn new(resources: Resources, catalogue: Catalogue, sources: Vec<Arc<dyn Source>>, address: String) -> Self {
-        let (rates, turns, settled) = Default::default();
+        let (rates, turns, settled, hashing) = Default::default();
         let toolsets = tool::Toolsets::new(sources);
-        Self(Arc::new(Parts { resources, address, catalogue, toolsets, rates, turns, settled }))
+        Self(Arc::new(Parts { resources, address, catalogue, toolsets, rates, turns, settled, hashing }))
     }
 
     /// The address at which people reach `path`.

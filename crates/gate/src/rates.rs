@@ -19,12 +19,14 @@ pub const MEMBER_RATE: Setting = Setting {
 };
 
 const FAILED_SIGN_INS_A_MINUTE: u32 = 20;
+const GUESSES_A_MINUTE: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Rates {
     tokens: Windows<TokenId>,
     failures: Windows<IpAddr>,
+    guesses: Windows<String>,
 }
 
 /// A refusal, and whether it is the first in its minute. Only that one goes on record, or a flood would fill the disk.
@@ -38,12 +40,28 @@ impl Rates {
     }
 
     pub fn count_failure(&self, peer: IpAddr, now: Time) -> Result<(), Refusal> {
-        // One machine can have a whole /64 of IPv6.
-        let network = match peer.to_canonical() {
-            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
-            address => address,
-        };
-        self.failures.count(&network, FAILED_SIGN_INS_A_MINUTE, now, "failed sign-ins from this address")
+        self.failures.count(&network(peer), FAILED_SIGN_INS_A_MINUTE, now, "failed sign-ins from this address")
+    }
+
+    /// For what can be guessed: past the limit, even the right answer is refused.
+    pub fn check_failures(&self, peer: IpAddr, now: Time) -> Result<(), Error> {
+        let window = self.failures.0.lock().get(&network(peer)).copied();
+        match window.filter(|(begun, count)| now.since(*begun) < MINUTE && *count >= FAILED_SIGN_INS_A_MINUTE) {
+            Some(_) => self.count_failure(peer, now).map_err(|(error, _)| error),
+            None => Ok(()),
+        }
+    }
+
+    pub fn count_guess(&self, account: &str, now: Time) -> Result<(), Refusal> {
+        self.guesses.count(&account.into(), GUESSES_A_MINUTE, now, "tries of this account's password")
+    }
+}
+
+/// One machine can have a whole /64 of IPv6.
+fn network(peer: IpAddr) -> IpAddr {
+    match peer.to_canonical() {
+        IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+        address => address,
     }
 }
 

@@ -32,7 +32,7 @@ pub enum Area {
     Prompt,
     /// Handing work to the agents that the person listed. No token reaches it.
     Delegation,
-    /// What any token may know about itself.
+    /// What any token may know about itself, and signing out.
     Identity,
     /// Accepting an invitation.
     Invitation,
@@ -109,6 +109,10 @@ pub struct Scopes(Vec<Scope>);
 impl Scopes {
     pub(crate) fn full() -> Self {
         Self(vec![Scope::Full])
+    }
+
+    pub(crate) fn device() -> Self {
+        Self(vec![Scope::Device])
     }
 
     pub(crate) fn bridge() -> Self {

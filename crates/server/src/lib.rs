@@ -1,22 +1,25 @@
-//! The HTTP server: the JSON API with its description, and the MCP endpoint.
+//! The HTTP server: the JSON API with its description, the MCP endpoint and the web app.
 //!
-//! It holds no SQL and makes no decision. Every request goes to the gate, by the operation's name.
+//! It makes no decision, and holds no SQL but for browsers' push subscriptions. Every request goes to the gate, by the operation's name.
 
 mod api;
 mod health;
 mod mcp;
 mod oauth;
 mod openapi;
+mod push;
 mod reply;
+mod web;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{Method, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+use murre_base::db::Migration;
 use murre_base::secrets::Secret;
 use murre_base::text::quote;
 use murre_base::{Error, Kind};
@@ -28,6 +31,9 @@ use tokio_util::task::TaskTracker;
 
 pub use health::{CHALLENGE, proof};
 pub use mcp::{AGENTS_PATH, Profile};
+pub use push::{operations, worker as push_worker};
+
+pub const MIGRATIONS: &[Migration] = &[Migration { feature: "push", version: 1, sql: include_str!("push/1.sql") }];
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -38,6 +44,8 @@ struct App {
     calls: TaskTracker,
     options: Arc<Options>,
     underway: mcp::Underway,
+    /// It ends the streams that have no end of their own.
+    stop: CancellationToken,
 }
 
 pub struct Options {
@@ -54,15 +62,21 @@ pub async fn serve(listener: TcpListener, gate: Gate, options: Options, stop: Ca
         .route("/healthz", get(health::check))
         .route("/mcp", post(mcp::post).fallback(mcp::other))
         .route(AGENTS_PATH, post(mcp::post).fallback(mcp::other))
-        .route("/join", get(async || "To accept this invitation, give the whole link to: murre login LINK\n"))
         .route(&format!("/{CALLBACK_PATH}"), get(oauth::callback))
         .route(&format!("/{DOCUMENT_PATH}"), get(oauth::document))
         .route("/api/v1", get(api::list))
         .route("/api/v1/openapi.json", get(api::describe))
         .route("/api/v1/{group}/{*verb}", post(api::call))
+        .merge(web::routes())
         .fallback(nowhere)
         .method_not_allowed_fallback(nowhere)
-        .with_state(App { gate, calls: calls.clone(), options: Arc::new(options), underway: Default::default() });
+        .with_state(App {
+            gate,
+            calls: calls.clone(),
+            options: Arc::new(options),
+            underway: Default::default(),
+            stop: stop.clone(),
+        });
     // Without this, each piece of a stream waits for the last one's acknowledgement.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let serving = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
@@ -71,7 +85,10 @@ pub async fn serve(listener: TcpListener, gate: Gate, options: Options, stop: Ca
     calls.wait().await;
 }
 
-async fn nowhere(method: Method, uri: Uri) -> Response {
+async fn nowhere(method: Method, uri: Uri, headers: HeaderMap) -> Response {
+    if web::is_navigation(&headers) {
+        return web::notice_page(StatusCode::NOT_FOUND, "Not found", "There is no such page.", ("/", "Back to Murre"));
+    }
     let error = Error::new(Kind::NotFound, format!("nothing answers {method} {}", quote(uri.path())));
     reply::json(Err(error.hint("POST a JSON object to /api/v1/GROUP/VERB; GET /api/v1 lists the operations")))
 }

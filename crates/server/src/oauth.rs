@@ -5,20 +5,24 @@ use std::net::SocketAddr;
 use axum::Json;
 use axum::extract::{ConnectInfo, State};
 use axum::http::header::{CACHE_CONTROL, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use murre_base::{Error, Kind};
 use murre_connectors::{FINISH_SIGN_IN, client_document};
 use serde_json::json;
 
-use crate::{App, reply};
+use crate::{App, reply, web};
 
 pub async fn document(State(app): State<App>) -> Response {
     Json(client_document(&app.gate)).into_response()
 }
 
-/// Plain text, since an error holds the authorization server's own words.
-pub async fn callback(State(app): State<App>, ConnectInfo(peer): ConnectInfo<SocketAddr>, uri: Uri) -> Response {
+pub async fn callback(
+    State(app): State<App>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Response {
     let state = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).find(|(name, _)| name == "state");
     let (voucher, address) = (state.unwrap_or_default().1.into_owned(), json!({ "address": uri.to_string() }));
     let finishing = app.calls.spawn(async move { app.gate.redeem(&voucher, peer.ip(), FINISH_SIGN_IN, address).await });
@@ -31,6 +35,10 @@ pub async fn callback(State(app): State<App>, ConnectInfo(peer): ConnectInfo<Soc
         }
         Err(error) => (reply::status(error.kind), format!("Murre is not signed in: {}\n", error.with_hint())),
     };
+    if web::is_navigation(&headers) {
+        let title = if status.is_success() { "Signed in" } else { "Not signed in" };
+        return web::notice_page(status, title, &text, ("/servers", "Back to your servers"));
+    }
     (status, [(CACHE_CONTROL, "no-store"), (REFERRER_POLICY, "no-referrer"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text)
         .into_response()
 }

@@ -8,6 +8,6 @@ use std::path::PathBuf;
 use crate::*;
 
 /// A file of `tests/peers`, where it was installed.
-fn peer(file: &str) -> PathBuf {
+pub fn peer(file: &str) -> PathBuf {
     PathBuf::from(std::env::var("MURRE_TEST_PEERS").expect("scripts/test sets MURRE_TEST_PEERS")).join(file)
 }

@@ -86,6 +86,24 @@ async fn an_image_goes_to_models_that_see_and_to_the_person_and_never_into_text(
 }
 
 #[tokio::test]
+async fn an_image_with_a_message_reaches_each_provider_and_fails_a_model_that_cannot_see() {
+    let (murre, base64) = (with_providers().await, BASE64_STANDARD.encode(b"\x89PNG\r\n\x1a\n\0"));
+    let ask = async || murre.ask_with("say seen", json!({ "files": [{ "name": "a.png", "base64": base64 }] })).await;
+    let places = [
+        "/messages/1/content/0/image_url/url",
+        "/messages/0/content/0/source/data",
+        "/contents/0/parts/0/inlineData/data",
+    ];
+    for (model, place) in MODELS.into_iter().zip(places) {
+        switch_to(&murre, model).await;
+        assert_eq!(ask().await["text"], "seen", "{model}");
+        assert_holds(murre.model.last_request().pointer(place).unwrap(), &base64);
+    }
+    switch_to(&murre, "openai/blind").await;
+    assert_holds(&ask().await["error"], "only supported by certain models");
+}
+
+#[tokio::test]
 async fn nothing_in_a_result_is_dropped_in_silence() {
     let murre = with_shop("auto").await;
     let cases = [

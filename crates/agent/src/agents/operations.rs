@@ -70,16 +70,21 @@ impl Profile {
             }
             value => Ok(value.unwrap_or(before)),
         };
-        let model = |given: Option<String>, before: &Option<String>| match given.as_deref().map(str::trim) {
+        let model = |field: &str, given: Option<String>, before: &Option<String>| match given.as_deref().map(str::trim)
+        {
             None => Ok(before.clone()),
             Some("") => Ok(None),
-            Some(model) => runtime.models.check(model).map(|()| Some(model.to_owned())),
+            Some(model) => runtime
+                .models
+                .check(model)
+                .map(|()| Some(model.to_owned()))
+                .map_err(|error| error.during(format!("argument {field:?}"))),
         };
         let agent = Agent {
             name: self.name,
             instructions: self.instructions.unwrap_or_else(|| before.instructions.clone()),
-            model: model(self.model, &before.model)?,
-            fallback: model(self.fallback, &before.fallback)?,
+            model: model("model", self.model, &before.model)?,
+            fallback: model("fallback", self.fallback, &before.fallback)?,
             approval: self.approval.unwrap_or(before.approval),
             tools: self.tools.unwrap_or_else(|| before.tools.clone()),
             delegates: self.delegates.unwrap_or_else(|| before.delegates.clone()),

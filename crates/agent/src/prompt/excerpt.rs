@@ -30,7 +30,8 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn of(id: ResultId, result: &CallResult) -> Self {
-        let (text, images) = (whole_text(result), result.parts().filter_map(image).collect());
+        let (text, images) =
+            (whole_text(result), result.parts().filter_map(Attachment::base64_in).filter_map(image).collect());
         let (beginning, attachments) = (head(&text, KEPT_CHARS).into(), Attachment::all_of(id, result));
         Self { id, beginning, chars: text.chars().count(), failed: result.failed(), images, attachments }
     }
@@ -62,8 +63,7 @@ pub fn whole_text(result: &CallResult) -> String {
     }
 }
 
-fn image(part: &Value) -> Option<Image> {
-    let base64 = Attachment::base64_in(part)?;
+pub fn image(base64: &str) -> Option<Image> {
     let (_, media_type) = IMAGES.into_iter().find(|(start, _)| base64.starts_with(start))?;
     // WAV and AVI begin as WebP does.
     let is_image = |bytes: Vec<u8>| !bytes.starts_with(b"RIFF") || bytes.get(8..12) == Some(b"WEBP");

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use murre_gate::{Name, Tool, ToolPattern};
 
-pub use excerpt::{Excerpt, whole_text};
+pub use excerpt::{Excerpt, image, whole_text};
 pub use history::{history, transcript};
 pub use instructions::instructions;
 
@@ -82,7 +82,10 @@ pub fn turns(state: &State) -> Vec<Turn> {
         to_save = to_save.saturating_sub(excerpt.kept().saturating_sub(most));
         most
     });
-    let (mut images, mut bytes) = (0, 0);
+    if !state.images.is_empty() {
+        turns.insert(0, Turn::Images(state.images.clone()));
+    }
+    let (mut images, mut bytes) = (0, state.images.iter().map(|image| image.base64.len()).sum::<usize>());
     for turn in turns.iter_mut().rev() {
         if let Turn::Result(result) = turn {
             result.images.retain(|image| {

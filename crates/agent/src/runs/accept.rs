@@ -7,6 +7,7 @@ use murre_gate::approvals::{self, Answer, ApprovalId};
 use murre_gate::tokens::TokenId;
 use murre_gate::{Gate, Level, Name, Outsider, accounts};
 
+use super::files::File;
 use super::fold::{Event, Lineage, Sitting, Speaker};
 use super::journal::Journal;
 use super::{Run, Status, UNFINISHED, wake};
@@ -23,6 +24,7 @@ pub struct Message {
     pub thread: ThreadId,
     pub is_new_thread: bool,
     pub prompt: String,
+    pub files: Vec<File>,
     pub agent: Option<Name>,
     pub room: Option<Name>,
     pub caller: Option<Outsider>,
@@ -47,7 +49,7 @@ pub fn check_prompt(prompt: &str) -> Result<()> {
 }
 
 pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> Result<Run> {
-    let Message { run, thread, is_new_thread, prompt, agent: named, room, caller, sender } = message;
+    let Message { run, thread, is_new_thread, prompt, files, agent: named, room, caller, sender } = message;
     let account = &sender.viewer.account;
     let held = accounts::standing(tx, account)?.held;
     let existing = if is_new_thread { None } else { Some(sender.viewer.lock(tx, &thread)?) };
@@ -85,8 +87,12 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
             (last + 1, join_queue(gate, tx, &sender, &thread, caller.is_none())?)
         }
     };
+    // Murre cannot tell who wrote a file.
+    if !files.is_empty() {
+        threads::mark(tx, &thread)?;
+    }
     let status = if held || ahead > 0 { Status::Queued } else { Status::Running };
-    Beginning { id: run, thread, place, agent, status, prompt, lineage: None, sitting }.store(
+    Beginning { id: run, thread, place, agent, status, prompt, files, lineage: None, sitting }.store(
         runtime,
         gate,
         tx,
@@ -147,6 +153,7 @@ pub struct Beginning {
     pub agent: Name,
     pub status: Status,
     pub prompt: String,
+    pub files: Vec<File>,
     pub lineage: Option<Lineage>,
     pub sitting: Option<Sitting>,
 }
@@ -160,19 +167,20 @@ impl Beginning {
         account: &AccountId,
         begun_by: &str,
     ) -> Result<Run> {
-        let (Self { id: run, thread, place, agent, status, prompt, lineage, sitting }, created) = (self, tx.now());
+        let (Self { id: run, thread, place, agent, status, prompt, files, lineage, sitting }, created) =
+            (self, tx.now());
         let room = sitting.as_ref().map(|sitting| sitting.room.clone());
         tx.execute(
             "INSERT INTO runs (id, account, thread, place, agent, room, begun_by, created, status)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             &[&run, account, &thread, &place, &agent, &room, &begun_by, &created, &status],
         )?;
-        threads::post(tx, account, (&thread, &run), Author::User, &prompt)?;
+        threads::post(tx, account, (&thread, &run), Author::User(&files), &prompt)?;
         wake(gate, tx, account, &thread)?;
         let (text, output, error, approval, attachments, usage) = Default::default();
         let run = Run { run, thread, agent, room, status, text, output, error, approval, attachments, usage, created };
         let mut journal = Journal::empty(account.clone(), run, place);
-        journal.append(tx, Event::Accepted { prompt, lineage, sitting })?;
+        journal.append(tx, Event::Accepted { prompt, lineage, sitting, files })?;
         journal.save(runtime, gate, tx, status)?;
         Ok(journal.run)
     }

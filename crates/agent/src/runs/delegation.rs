@@ -71,8 +71,17 @@ impl Operation<Runtime> for Delegate {
             let askers = [&acting.askers[..], std::slice::from_ref(&acting.agent)].concat();
             let lineage = Some(Lineage { thread: parent.id, root: root.clone(), askers, ceiling: acting.level });
             let (id, prompt, agent) = (RunId::generate(), self.prompt, self.agent);
-            let beginning =
-                Beginning { id, thread, place: 1, agent, status: Status::Running, prompt, lineage, sitting: None };
+            let beginning = Beginning {
+                id,
+                thread,
+                place: 1,
+                agent,
+                status: Status::Running,
+                prompt,
+                lineage,
+                sitting: None,
+                files: Vec::new(),
+            };
             let run = beginning.store(&runtime, &gate, tx, account, &acting.begun_by)?.run;
             tx.execute(
                 "UPDATE runs SET parent = $2, root = $3, may_ask = $4 WHERE id = $1",

@@ -8,9 +8,10 @@ use murre_gate::{Effect, Level, Name};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::files::File;
 use super::results::{Attachment, ResultId};
-use crate::model::Said;
-use crate::prompt::Excerpt;
+use crate::model::{Image, Said};
+use crate::prompt::{Excerpt, image};
 
 /// `call` is a place among the calls of the latest reply. `ms` is the working time since the event before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub enum Event {
         lineage: Option<Lineage>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         sitting: Option<Sitting>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<File>,
     },
     Replied {
         model: String,
@@ -143,7 +146,9 @@ pub struct State {
     pub place: u32,
     /// Of models, by all its speakers.
     pub replies: u32,
+    /// With the text of its files.
     pub prompt: String,
+    pub images: Vec<Image>,
     pub lineage: Option<Lineage>,
     pub sitting: Option<Sitting>,
     /// The answers of the members that have spoken, and what their tools attached.
@@ -209,8 +214,12 @@ impl State {
         self.seq += 1;
         match event {
             _ if self.ending.is_some() => {}
-            Event::Accepted { prompt, lineage, sitting } => {
-                (self.prompt, self.lineage, self.sitting) = (prompt, lineage, sitting)
+            Event::Accepted { prompt, lineage, sitting, files } => {
+                (self.prompt, self.lineage, self.sitting) = (prompt, lineage, sitting);
+                for file in files {
+                    self.prompt += &file.in_prompt();
+                    self.images.extend(if let File::Image { base64, .. } = file { image(&base64) } else { None });
+                }
             }
             Event::Replied { said, usage, ms, .. } => {
                 self.replies += 1;

@@ -9,6 +9,7 @@ mod answer;
 mod crash;
 mod delegation;
 mod driver;
+pub mod files;
 pub mod fold;
 mod journal;
 mod operations;

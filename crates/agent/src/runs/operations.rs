@@ -12,7 +12,7 @@ use super::accept::{Message, Sender, accept, check_prompt};
 use super::fold::Ending;
 use super::journal::Journal;
 use super::watch::Watch;
-use super::{Live, Run, delegation, get, results, wake, working};
+use super::{Live, Run, delegation, files, get, results, wake, working};
 use crate::threads::Viewer;
 use crate::{Runtime, prompt};
 
@@ -38,6 +38,10 @@ pub fn operations() -> Operations<Runtime> {
 struct Ask {
     /// At most 100,000 characters.
     prompt: String,
+    /// Up to 8 text files or images, each as {"name", "base64"}. They mark the thread as holding untrusted content.
+    #[serde(default)]
+    #[schemars(extend("x-api-only" = true))]
+    files: Vec<files::Given>,
     /// The thread's agent, or `assistant`, unless given.
     agent: Option<Name>,
     /// In place of `agent`. An @mention in the prompt says which members answer.
@@ -56,10 +60,11 @@ impl Operation<Runtime> for Ask {
     type Output = Run;
 
     async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
-        let Self { prompt, agent, room, thread, caller, wait_seconds } = self;
+        let Self { prompt, files, agent, room, thread, caller, wait_seconds } = self;
         let (is_new_thread, thread) = (thread.is_none(), thread.unwrap_or_else(ThreadId::generate));
         cx.concerns(&thread);
         check_prompt(&prompt)?;
+        let files = files::read(files)?;
         let (patience, bearer, id) = (patience(cx, wait_seconds)?, cx.bearer()?, RunId::generate());
         let sender = Sender {
             viewer: Viewer::of(cx),
@@ -67,7 +72,7 @@ impl Operation<Runtime> for Ask {
             label: bearer.label(),
             only_agents: cx.only_agents(),
         };
-        let message = Message { run: id.clone(), thread, is_new_thread, prompt, agent, room, caller, sender };
+        let message = Message { run: id.clone(), thread, is_new_thread, prompt, files, agent, room, caller, sender };
         let following = Following::begin(runtime, cx, &id);
         let (accepting, gate) = (runtime.clone(), cx.gate().clone());
         let run = cx.commit(move |tx, _| accept(&accepting, &gate, tx, message)).await?;
@@ -159,22 +164,30 @@ struct Following<'a> {
     cx: &'a Context,
     watch: Watch,
     live: Option<Listener<RunId, Live>>,
+    so_far: Option<Live>,
 }
 
 impl<'a> Following<'a> {
     fn begin(runtime: &'a Runtime, cx: &'a Context, run: &RunId) -> Self {
-        let live = cx.is_streaming().then(|| runtime.watchers.listen(run));
-        Self { runtime, cx, watch: runtime.watchers.watch(&cx.gate().db, Viewer::of(cx), run), live }
+        let (live, so_far) = cx.is_streaming().then(|| runtime.watchers.listen(run)).unzip();
+        Self {
+            runtime,
+            cx,
+            watch: runtime.watchers.watch(&cx.gate().db, Viewer::of(cx), run),
+            live,
+            so_far: so_far.flatten(),
+        }
     }
 
     async fn from(self, run: Run, patience: Duration) -> Result<Run> {
-        let Self { runtime, cx, mut watch, mut live } = self;
+        let Self { runtime, cx, mut watch, mut live, so_far } = self;
         if cx.is_streaming() {
             cx.emit(&Live::Run(Box::new(run.clone())));
         }
         if run.status.is_settled() || patience.is_zero() {
             return Ok(run);
         }
+        so_far.iter().for_each(|text| cx.emit(text));
         let passing_on = async {
             while let Some(live) = &mut live {
                 cx.emit(&live.next().await);

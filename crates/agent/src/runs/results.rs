@@ -1,10 +1,13 @@
 //! Calls' whole results: a model reads on in one that was cut, and a person fetches one, or a file in it.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use murre_base::db::{Conn, Json};
 use murre_base::text::head;
-use murre_base::{Error, Result, RunId, ThreadId};
+use murre_base::{Error, Result, RunId, ThreadId, Time};
+use murre_gate::audit::{self, Record};
+use murre_gate::budgets::Usage;
 use murre_gate::{Area, Context, Effect, Operation, Spec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -85,7 +88,7 @@ fn load(conn: &mut Conn, thread: &ThreadId, id: ResultId) -> Result<CallResult> 
     let sql =
         "SELECT event FROM events JOIN runs ON runs.id = run WHERE thread = $1 AND place = $2 AND events.seq = $3";
     match conn.get(sql, &[thread, &id.place, &id.seq])? {
-        Some(Json(Event::Returned { result, .. })) => Ok(result),
+        Some(Json(Event::Returned { result, .. } | Event::Collected { result, .. })) => Ok(result),
         _ => Err(Error::missing("result", id)),
     }
 }
@@ -127,7 +130,7 @@ impl Operation<Runtime> for ReadOn {
     }
 }
 
-/// Lists the results of a run's calls.
+/// Lists a run's calls that are over, with their results.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct List {
@@ -137,13 +140,23 @@ pub struct List {
 #[derive(Serialize, JsonSchema)]
 pub struct Listed {
     results: Vec<Summary>,
+    /// Of the whole run.
+    usage: Usage,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Summary {
     result: ResultId,
-    /// As the model called it.
+    /// As `group/verb` if the call was made, and otherwise as the model called it.
     tool: String,
+    arguments: Value,
+    /// Whether it passed the gate.
+    made: bool,
+    approver: Option<String>,
+    time: Time,
+    duration_ms: Option<u64>,
+    /// Of the model's reply that asked for it.
+    usage: Usage,
     failed: bool,
     chars: usize,
     /// The first 1,000 characters. `run/result` has all.
@@ -156,28 +169,37 @@ impl Operation<Runtime> for List {
 
     async fn call(self, _: &Runtime, cx: &Context) -> Result<Listed> {
         let viewer = Viewer::of(cx);
-        cx.read(move |conn, _| {
-            get(conn, &viewer, &self.id)?;
-            let sql =
-                "SELECT place, events.seq, event FROM events JOIN runs ON runs.id = run WHERE run = $1 ORDER BY 2";
-            let (mut calls, mut results) = (Vec::new(), Vec::new());
-            conn.each(sql, &[&self.id], |(place, seq, Json(event))| match event {
-                Event::Replied { said, .. } => calls = said.calls,
-                Event::Returned { call, result, .. } => {
-                    let (text, tool) =
-                        (whole_text(&result), calls.get(call).map(|it| it.name.clone()).unwrap_or_default());
-                    let (chars, text) = (text.chars().count(), head(&text, 1000).into());
-                    results.push(Summary {
+        cx.read(move |conn, account| {
+            let run = get(conn, &viewer, &self.id)?;
+            let mut records: HashMap<_, _> = audit::of_run(conn, account, &self.id)?.into_iter().map(|it| (it.id.clone(), it)).collect();
+            let sql = "SELECT place, events.seq, time, event FROM events JOIN runs ON runs.id = run WHERE run = $1 ORDER BY 2";
+            let (mut calls, mut usage, mut made, mut results) = (Vec::new(), Usage::default(), HashMap::new(), Vec::new());
+            conn.each(sql, &[&self.id], |(place, seq, time, Json(event))| match event {
+                Event::Replied { said, usage: used, .. } => (calls, usage) = (said.calls, used),
+                Event::Intended { call, intent } => made.extend(records.remove(&intent.record).map(|record| (call, record))),
+                Event::Returned { call, result, .. } | Event::Collected { call, result, .. } => {
+                    let (text, record, call) = (whole_text(&result), made.remove(&call), calls.get(call).cloned().unwrap_or_default());
+                    let asked = Summary {
                         result: ResultId { place, seq },
-                        tool,
+                        arguments: call.arguments.parse().unwrap_or(call.arguments.into()),
+                        tool: call.name,
+                        made: record.is_some(),
+                        approver: None,
+                        time,
+                        duration_ms: None,
+                        usage,
                         failed: result.failed(),
-                        chars,
-                        text,
+                        chars: text.chars().count(),
+                        text: head(&text, 1000).into(),
+                    };
+                    results.push(match record {
+                        Some(Record { tool, arguments, approver, time, duration_ms, .. }) => Summary { tool, arguments, approver, time, duration_ms, ..asked },
+                        None => asked,
                     });
                 }
                 _ => {}
             })?;
-            Ok(Listed { results })
+            Ok(Listed { results, usage: run.usage })
         })
         .await
     }

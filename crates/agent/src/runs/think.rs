@@ -108,7 +108,7 @@ impl Request {
         prompt: &Prompt,
         tokens: &mut Tokens,
     ) -> Result<Said> {
-        let (before, mut offset) = (*tokens, 0);
+        let (before, draft) = (*tokens, runtime.watchers.draft(&journal.run.run));
         let plus = |more: Tokens| Tokens {
             input: before.input.saturating_add(more.input),
             output: before.output.saturating_add(more.output),
@@ -117,11 +117,7 @@ impl Request {
         let mut input = None;
         let mut estimate =
             |bytes| Tokens { input: *input.get_or_insert_with(|| count(prompt.bytes())), output: count(bytes) };
-        let mut heard = |text: &str| {
-            runtime.watchers.tell(&journal.run.run, || Live::Text { text: text.into(), offset });
-            offset += text.len();
-            *tokens = plus(estimate(offset));
-        };
+        let mut heard = |text: &str| *tokens = plus(estimate(draft.add(text)));
         let reply = self.model.reply(prompt, &mut heard).await?;
         *tokens = plus(reply.tokens.unwrap_or_else(|| estimate(reply.said.texts().map(String::len).sum())));
         Ok(reply.said)

@@ -1,10 +1,13 @@
 //! Following a run: its text as it streams, and the moment that it settles.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use murre_base::db::{Db, Dialect, Tx};
 use murre_base::wake::{Hub, Listener};
 use murre_base::{Kind, Result, RunId};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Run, get};
@@ -44,6 +47,28 @@ pub enum Live {
 pub struct Watchers {
     settled: Hub<RunId, Run>,
     live: Hub<RunId, Live>,
+    /// Replies as far as they have come, for listeners who are late.
+    drafts: Arc<Mutex<HashMap<RunId, String>>>,
+}
+
+/// A reply that is under way.
+pub struct Draft<'a>(&'a Watchers, &'a RunId);
+
+impl Draft<'_> {
+    /// Returns how many bytes it has now.
+    pub fn add(&self, more: &str) -> usize {
+        let mut drafts = self.0.drafts.lock();
+        let draft = drafts.entry(self.1.clone()).or_default();
+        self.0.tell(self.1, || Live::Text { text: more.into(), offset: draft.len() });
+        *draft += more;
+        draft.len()
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        self.0.drafts.lock().remove(self.1);
+    }
 }
 
 impl Watchers {
@@ -51,8 +76,14 @@ impl Watchers {
         Watch { db: db.clone(), viewer, run: run.clone(), settled: self.settled.listen(run) }
     }
 
-    pub fn listen(&self, run: &RunId) -> Listener<RunId, Live> {
-        self.live.listen(run)
+    /// Also returns the text that came before.
+    pub fn listen(&self, run: &RunId) -> (Listener<RunId, Live>, Option<Live>) {
+        let drafts = self.drafts.lock();
+        (self.live.listen(run), drafts.get(run).map(|text| Live::Text { text: text.clone(), offset: 0 }))
+    }
+
+    pub fn draft<'a>(&'a self, run: &'a RunId) -> Draft<'a> {
+        Draft(self, run)
     }
 
     pub fn tell(&self, run: &RunId, event: impl FnOnce() -> Live) {

@@ -31,6 +31,8 @@ CREATE TABLE messages (
     -- Who wrote an answer.
     agent TEXT,
     text TEXT NOT NULL,
+    -- The names of those that came with it. Their content is in the run's journal.
+    files TEXT NOT NULL DEFAULT '[]',
     time BIGINT NOT NULL
 );
 CREATE INDEX messages_by_thread ON messages (thread, id);

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use operations::operations;
 
+use crate::runs::files::File;
+
 const WORDS: Index = Index("message_words");
 const TITLE_CHARS: usize = 80;
 
@@ -137,7 +139,7 @@ pub fn owner(conn: &mut Conn, id: &ThreadId) -> Result<Option<AccountId>> {
 
 /// Who a message is from.
 pub enum Author<'a> {
-    User,
+    User(&'a [File]),
     Agent(&'a Name),
     Murre,
 }
@@ -149,15 +151,14 @@ pub fn post(
     author: Author,
     text: &str,
 ) -> Result<()> {
-    let (role, agent) = match author {
-        Author::User => (Role::User, None),
-        Author::Agent(agent) => (Role::Assistant, Some(agent)),
-        Author::Murre => (Role::Notice, None),
+    let (role, agent, files) = match author {
+        Author::User(files) => (Role::User, None, files.iter().map(File::name).collect()),
+        Author::Agent(agent) => (Role::Assistant, Some(agent), Vec::new()),
+        Author::Murre => (Role::Notice, None, Vec::new()),
     };
-    let sql =
-        "INSERT INTO messages (thread, run, role, agent, text, time) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id";
+    let sql = "INSERT INTO messages (thread, run, role, agent, text, time, files) VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id";
     let now = tx.now();
-    let id: i64 = tx.one(sql, &[thread, run, &role, &agent, &text, &now])?;
+    let id: i64 = tx.one(sql, &[thread, run, &role, &agent, &text, &now, &Json(files)])?;
     WORDS.add(tx, id, account, text)?;
     let sql = "UPDATE threads SET newest = $2, updated = $3, unread = $4 WHERE id = $1";
     tx.execute(sql, &[thread, &id, &now, &(role != Role::User)]).map(drop)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use murre_base::db::Param;
+use murre_base::db::{Json, Param};
 use murre_base::search::Query;
 use murre_base::{Error, Result, RunId, ThreadId, Time};
 use murre_gate::audit::{self, Record};
@@ -129,6 +129,9 @@ struct Message {
     #[serde(skip_serializing_if = "Option::is_none")]
     agent: Option<Name>,
     text: String,
+    /// The names of those that came with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<String>,
     run: RunId,
     time: Time,
     /// For a `full` token: the audit records of the calls that led to this.
@@ -160,18 +163,18 @@ impl Operation<Runtime> for Read {
         let (viewer, with_calls) = (Viewer::of(cx), cx.is_person());
         cx.read(move |conn, account| {
             let thread = viewer.get(conn, &self.id)?;
-            let sql = "SELECT id, role, agent, text, run, time FROM messages
+            let sql = "SELECT id, role, agent, text, run, time, files FROM messages
                        WHERE thread = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
-            let mut rows: Vec<(i64, Role, Option<Name>, String, RunId, Time)> =
+            let mut rows: Vec<(i64, (Role, _, _, RunId, _, _))> =
                 conn.all(sql, &[&self.id, &before, &self.limit.rows()])?;
             let next = self.limit.cut(&mut rows, |row| row.0);
             let (mut messages, mut shown) = (Vec::new(), HashSet::new());
-            for (id, role, agent, text, run, time) in rows {
+            for (id, (role, agent, text, run, time, Json(files))) in rows {
                 // In a room, a run has several answers. What it did stands beside the last.
                 let is_last = role != Role::User && shown.insert(run.clone());
                 let calls = if is_last && with_calls { audit::of_run(conn, account, &run)? } else { Vec::new() };
                 let attachments = if is_last { runs::attachments(conn, &run)? } else { Vec::new() };
-                messages.push(Message { id, role, agent, text, run, time, calls, attachments });
+                messages.push(Message { id, role, agent, text, files, run, time, calls, attachments });
             }
             messages.reverse();
             Ok(Messages { thread, messages, runs: runs::unfinished_in(conn, account, &self.id)?, next })

@@ -1,6 +1,6 @@
 //! A prompt as a Messages request.
 
-use murre_agent::model::{Call, Said, ToolResult, Turn};
+use murre_agent::model::{Call, Image, Said, ToolResult, Turn};
 use murre_base::secrets::sha256;
 use murre_gate::Tool;
 use serde_json::{Map, Value, json};
@@ -32,6 +32,7 @@ pub fn body(attempt: &Attempt) -> Value {
     let mut messages = Vec::new();
     for (place, turn) in prompt.turns.iter().enumerate() {
         let (role, blocks) = match turn {
+            Turn::Images(images) => ("user", images.iter().map(image).collect()),
             Turn::User(words) => ("user", Vec::from_iter(text(words))),
             Turn::Assistant(said) => ("assistant", assistant(said, attempt.opaque(place, said))),
             Turn::Result(it) => ("user", vec![result(attempt, it)]),
@@ -88,10 +89,12 @@ fn call(call: &Call) -> Value {
     json!({ "type": "tool_use", "id": id(&call.id), "name": call.safe_name(), "input": call.safe_object() })
 }
 
+fn image(image: &Image) -> Value {
+    json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })
+}
+
 fn result(attempt: &Attempt, result: &ToolResult) -> Value {
-    let images = attempt.images(result).iter().map(|image| {
-        json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })
-    });
+    let images = attempt.images(result).iter().map(image);
     let mut block = json!({ "type": "tool_result", "tool_use_id": id(&result.call), "is_error": result.failed });
     block["content"] = text(&result.text).into_iter().chain(images).collect();
     block

@@ -1,6 +1,6 @@
 //! A prompt as a Chat Completions request.
 
-use murre_agent::model::{Said, Turn};
+use murre_agent::model::{Image, Said, Turn};
 use serde_json::{Value, json};
 
 use crate::model::Attempt;
@@ -31,13 +31,18 @@ fn messages(attempt: &Attempt) -> Vec<Value> {
     let mut messages = Vec::from_iter(system);
     for (place, turn) in prompt.turns.iter().enumerate() {
         messages.push(match turn {
-            Turn::User(text) => json!({ "role": "user", "content": text }),
+            Turn::Images(attached) => {
+                images.extend(attached.iter().map(image));
+                continue;
+            }
+            Turn::User(text) if images.is_empty() => json!({ "role": "user", "content": text }),
+            Turn::User(text) => {
+                images.push(json!({ "type": "text", "text": text }));
+                json!({ "role": "user", "content": std::mem::take(&mut images) })
+            }
             Turn::Assistant(said) => assistant(said, attempt.opaque(place, said)),
             Turn::Result(result) => {
-                images.extend(attempt.images(result).iter().map(|image| {
-                    let url = format!("data:{};base64,{}", image.media_type, image.base64);
-                    json!({ "type": "image_url", "image_url": { "url": url } })
-                }));
+                images.extend(attempt.images(result).iter().map(image));
                 json!({ "role": "tool", "tool_call_id": result.call, "content": result.text })
             }
         });
@@ -51,6 +56,10 @@ fn messages(attempt: &Attempt) -> Vec<Value> {
         }
     }
     messages
+}
+
+fn image(image: &Image) -> Value {
+    json!({ "type": "image_url", "image_url": { "url": format!("data:{};base64,{}", image.media_type, image.base64) } })
 }
 
 fn assistant(said: &Said, opaque: &Value) -> Value {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use murre_agent::model::{Call, Said, ToolResult, Turn};
+use murre_agent::model::{Call, Image, Said, ToolResult, Turn};
 use serde_json::{Value, json};
 
 use crate::model::{Attempt, push_parts};
@@ -27,6 +27,7 @@ pub fn body(attempt: &Attempt) -> Value {
     let (mut contents, mut open) = (Vec::new(), VecDeque::new());
     for (place, turn) in prompt.turns.iter().enumerate() {
         let (role, parts) = match turn {
+            Turn::Images(images) => ("user", images.iter().map(image).collect()),
             Turn::User(text) => ("user", vec![json!({ "text": text })]),
             Turn::Assistant(said) => {
                 let parts = reply(said, attempt.opaque(place, said));
@@ -63,12 +64,14 @@ fn response(attempt: &Attempt, call: &Value, result: &ToolResult) -> Vec<Value> 
     if call["id"].is_string() {
         response["id"] = call["id"].clone();
     }
-    let images = attempt.images(result).iter();
-    let mut images: Vec<_> =
-        images.map(|it| json!({ "inlineData": { "mimeType": it.media_type, "data": it.base64 } })).collect();
+    let mut images: Vec<_> = attempt.images(result).iter().map(image).collect();
     // Only since Gemini 3 can a response hold them.
     if !images.is_empty() && !attempt.model.id.contains("gemini-2") {
         response["parts"] = std::mem::take(&mut images).into();
     }
     [Value::from_iter([("functionResponse", response)])].into_iter().chain(images).collect()
+}
+
+fn image(image: &Image) -> Value {
+    json!({ "inlineData": { "mimeType": image.media_type, "data": image.base64 } })
 }

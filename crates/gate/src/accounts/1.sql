@@ -4,6 +4,9 @@ CREATE TABLE accounts (
     admin BIGINT NOT NULL,
     disabled BIGINT NOT NULL DEFAULT 0,
     paused BIGINT NOT NULL DEFAULT 0,
+    time_zone TEXT,
+    -- Argon2id, as a PHC string.
+    password TEXT,
     -- Drawn anew whenever the account's granted tools change.
     revision BIGINT NOT NULL DEFAULT 0,
     created BIGINT NOT NULL

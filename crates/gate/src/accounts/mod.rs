@@ -1,6 +1,7 @@
 //! Accounts. Every other table hangs from this one, so deleting a row deletes all that the account owns.
 
 mod operations;
+mod passwords;
 
 use murre_base::db::{Conn, Dialect, FromRow, Row, Tx};
 use murre_base::secrets::Secret;
@@ -22,14 +23,17 @@ pub struct Account {
     pub disabled: bool,
     pub paused: bool,
     pub created: Time,
+    /// Such as Europe/Oslo. UTC until it is set.
+    pub time_zone: Option<String>,
+    pub has_password: bool,
 }
 
-const COLUMNS: &str = "id, name, admin, disabled, paused, created";
+const COLUMNS: &str = "id, name, admin, disabled, paused, created, time_zone, CAST(CASE WHEN password IS NULL THEN 0 ELSE 1 END AS BIGINT)";
 
 impl FromRow for Account {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, name, admin, disabled, paused, created) = FromRow::from_row(row)?;
-        Ok(Self { id, name, admin, disabled, paused, created })
+        Ok(Self { id, name, admin, disabled, paused, created, time_zone: row.take()?, has_password: row.take()? })
     }
 }
 
@@ -68,14 +72,23 @@ pub fn first_admin(conn: &mut Conn) -> Result<Option<AccountId>> {
     conn.get("SELECT id FROM accounts WHERE admin = 1 AND disabled = 0 ORDER BY id LIMIT 1", &[])
 }
 
-fn create(gate: &Gate, tx: &mut Tx, name: &Name, admin: bool) -> Result<AccountId> {
+fn check_name(name: &Name) -> Result<()> {
     if name.starts_with("acc_") {
         return Err(Error::invalid("an account's name cannot begin with \"acc_\", as ids do"));
     }
+    Ok(())
+}
+
+fn taken(name: &Name) -> Error {
+    Error::conflict(format!("there is already an account {}", quote(name)))
+}
+
+fn create(gate: &Gate, tx: &mut Tx, name: &Name, admin: bool) -> Result<AccountId> {
+    check_name(name)?;
     let id = AccountId::generate();
     let sql = "INSERT INTO accounts (id, name, admin, created) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
     if tx.execute(sql, &[&id, name, &admin, &tx.now()])? == 0 {
-        return Err(Error::conflict(format!("there is already an account {}", quote(name))));
+        return Err(taken(name));
     }
     audit::begin_chain(&gate.key, tx, &id)?;
     Ok(id)

@@ -6,9 +6,9 @@ use murre_base::{AccountId, Error, Kind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, COLUMNS, create, find};
+use super::{Account, COLUMNS, check_name, create, find, passwords, taken};
 use crate::paging::{self, Cursor, Limit};
-use crate::tokens::{self, Terms, TokenId};
+use crate::tokens::{self, Origin, Terms, TokenId};
 use crate::{Area, Context, Effect, Name, Operation, Operations, Scopes, Spec};
 
 pub fn operations() -> Operations<()> {
@@ -19,6 +19,10 @@ pub fn operations() -> Operations<()> {
         .with::<Update>()
         .with::<Invite>()
         .with::<Join>()
+        .with::<SetProfile>()
+        .with::<passwords::SetPassword>()
+        .with::<tokens::Pair>()
+        .with::<SignOut>()
         .with::<Disable>()
         .with::<Enable>()
         .with::<Delete>()
@@ -163,6 +167,9 @@ impl Operation for Invite {
 struct Join {
     /// A name for the new token.
     name: Name,
+    /// Makes it a browser's sign-in, which lasts 90 days.
+    #[serde(default)]
+    browser: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -181,9 +188,64 @@ impl Operation for Join {
             if !tokens::revoke(tx, account, &invitation)? {
                 return Err(Error::new(Kind::Unauthenticated, "the invitation has been used"));
             }
-            Ok(Joined { token: tokens::mint(&gate, tx, account, Terms::full(&self.name)?)?.1, id: account.clone() })
+            let terms =
+                if self.browser { Terms::browser(self.name, Origin::Link, tx.now()) } else { Terms::full(&self.name)? };
+            Ok(Joined { token: tokens::mint(&gate, tx, account, terms)?.1, id: account.clone() })
         })
         .await
+    }
+}
+
+/// Changes what is given of this account's profile.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SetProfile {
+    name: Option<Name>,
+    /// Such as Europe/Oslo.
+    time_zone: Option<String>,
+}
+
+impl Operation for SetProfile {
+    const SPEC: Spec = Spec::api("account/set_profile", Effect::Local, Area::Account);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        let known = |zone: String| {
+            let name = jiff::tz::TimeZone::get(zone.trim()).ok().and_then(|zone| zone.iana_name().map(str::to_owned));
+            name.ok_or_else(|| Error::invalid("the `time_zone` is not known").hint("write it as Europe/Oslo"))
+        };
+        let zone = self.time_zone.map(known).transpose()?;
+        cx.commit(move |tx, me| {
+            if let Some(name) = &self.name {
+                check_name(name)?;
+                find(tx, name).ok().filter(|other| other.id != *me).map_or(Ok(()), |_| Err(taken(name)))?;
+                revise_all(tx)?;
+            }
+            let sql =
+                "UPDATE accounts SET name = COALESCE($2, name), time_zone = COALESCE($3, time_zone) WHERE id = $1";
+            tx.one(&format!("{sql} RETURNING {COLUMNS}"), &[me, &self.name, &zone])
+        })
+        .await
+    }
+}
+
+/// Revokes the token that this is called with.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SignOut {}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct SignedOut {
+    revoked: TokenId,
+}
+
+impl Operation for SignOut {
+    const SPEC: Spec = Spec::api("account/sign_out", Effect::Local, Area::Identity);
+    type Output = SignedOut;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<SignedOut> {
+        let revoked = cx.bearer()?.token.clone();
+        cx.commit(move |tx, account| tokens::revoke(tx, account, &revoked).map(|_| SignedOut { revoked })).await
     }
 }
 

@@ -29,6 +29,9 @@ pub const EXPIRY: Setting = Setting {
 /// The kind of job that is queued for a thread when its approval is decided.
 pub const THREAD_JOB: &str = "thread";
 
+/// The kind of job that is queued for each new approval, so that the person can be told.
+pub const ASKED_JOB: &str = "asked";
+
 const PENDING_FOR_A_TOKEN: usize = 100;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -176,7 +179,13 @@ pub(crate) fn ask(gate: &Gate, tx: &mut Tx, asker: Asker, question: Question) ->
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         &[&id, &entry.account, &kind, &entry.thread, &token, &Json(&entry), &effect, &seal, &fingerprint, &reason, &now, &expires],
     )?;
+    gate.jobs.queue(tx, &entry.account, Job { kind: ASKED_JOB.into(), subject: format!("{} {id}", entry.account) })?;
     Ok(id)
+}
+
+pub fn asked_in(job: &Job) -> (AccountId, ApprovalId) {
+    let (account, approval) = job.subject.split_once(' ').unwrap_or_default();
+    (account.into(), approval.into())
 }
 
 pub fn get(conn: &mut Conn, account: &AccountId, id: &ApprovalId) -> Result<Approval> {

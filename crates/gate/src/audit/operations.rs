@@ -1,17 +1,20 @@
 //! The `audit` group.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use murre_base::db::Param;
 use murre_base::{Error, Result, RunId, ThreadId, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{self, Fault, Head};
-use super::{COLUMNS, Decision, Record};
+use super::{COLUMNS, Decision, Record, RecordId};
 use crate::paging::{self, Cursor, Limit};
 use crate::{Area, Context, Effect, Operation, Operations, Spec};
 
 pub fn operations() -> Operations<()> {
-    Operations::default().with::<List>().with::<Export>().with::<GetHead>().with::<Verify>()
+    Operations::default().with::<List>().with::<Count>().with::<Export>().with::<GetHead>().with::<Verify>()
 }
 
 /// Lists tool calls, changes and refusals, newest first.
@@ -82,6 +85,46 @@ impl List {
             Ok(Page { next: self.limit.cut(&mut records, |record| record.id.clone()), records })
         })
         .await
+    }
+}
+
+/// Counts the tool calls that were made on each day (UTC), by agents or straight to a server.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Count {
+    /// How far back: 30 unless given, 366 at most.
+    days: Option<u32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Counted {
+    days: Vec<Day>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Day {
+    day: String,
+    calls: u64,
+}
+
+impl Operation for Count {
+    const SPEC: Spec = Spec::api("audit/count", Effect::Read, Area::Account);
+    type Output = Counted;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Counted> {
+        let days = Some(self.days.unwrap_or(30)).filter(|days| (1..=366).contains(days));
+        let days = days.ok_or_else(|| Error::invalid("`days` is a number from 1 to 366"))?;
+        let first = RecordId::first_at(cx.gate().db.now() - Duration::from_secs(86_400) * days);
+        let sql = "SELECT MIN(time), tool, COUNT(*), COUNT(agent) FROM audit
+                   WHERE account = $1 AND id >= $2 AND decision = 'allowed' AND digest IS NOT NULL GROUP BY time / 86400000, tool";
+        let rows: Vec<(Time, String, u64, u64)> =
+            cx.read(move |conn, account| conn.all(sql, &[account, &first])).await?;
+        let mut days = BTreeMap::<String, u64>::new();
+        for (time, tool, all, by_agents) in rows {
+            *days.entry(time.day()).or_default() +=
+                if cx.gate().0.catalogue.get(&tool).is_some() { by_agents } else { all };
+        }
+        Ok(Counted { days: days.into_iter().map(|(day, calls)| Day { day, calls }).collect() })
     }
 }
 

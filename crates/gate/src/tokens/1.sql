@@ -5,6 +5,8 @@ CREATE TABLE tokens (
     hash TEXT NOT NULL UNIQUE,
     name TEXT NOT NULL,
     scopes TEXT NOT NULL,
+    -- `api`, or how a browser came by it.
+    origin TEXT NOT NULL,
     per_minute BIGINT,
     created BIGINT NOT NULL,
     expires BIGINT,
@@ -12,3 +14,10 @@ CREATE TABLE tokens (
     revoked BIGINT
 );
 CREATE INDEX tokens_by_account ON tokens (account, id);
+
+CREATE TABLE pairings (
+    hash TEXT PRIMARY KEY,
+    account TEXT NOT NULL REFERENCES accounts ON DELETE CASCADE,
+    expires BIGINT NOT NULL,
+    guesses BIGINT NOT NULL
+);

@@ -1,6 +1,7 @@
 //! Tokens: making them, and finding out who holds one.
 
 mod operations;
+mod pairing;
 mod vouchers;
 
 use std::net::IpAddr;
@@ -10,11 +11,13 @@ use std::time::Duration;
 use murre_base::db::{Conn, Json, Tx};
 use murre_base::secrets::{Secret, random_hex};
 use murre_base::{AccountId, Error, Kind, Result, Time, define_id};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use operations::operations;
+pub(crate) use pairing::Pair;
 
-use crate::audit::Entry;
+use crate::audit::{self, Entry, Outcome};
 use crate::tool::Toolset;
 use crate::{Gate, Name, Scopes, Surface, accounts};
 
@@ -54,11 +57,33 @@ pub(crate) struct Terms {
     scopes: Scopes,
     expires: Option<Time>,
     per_minute: Option<u32>,
+    origin: Origin,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Origin {
+    Api,
+    Link,
+    Password,
+    Pairing,
+}
+murre_base::stored_as_word!(Origin);
+
 impl Terms {
+    pub fn browser(name: Name, origin: Origin, now: Time) -> Self {
+        let (scopes, days) = if origin == Origin::Pairing { (Scopes::device(), 365) } else { (Scopes::full(), 90) };
+        Self { name, scopes, expires: Some(now + Duration::from_secs(days * 24 * 3600)), per_minute: None, origin }
+    }
+
     pub fn full(name: &str) -> Result<Self> {
-        Ok(Self { name: name.to_owned().try_into()?, scopes: Scopes::full(), expires: None, per_minute: None })
+        Ok(Self {
+            name: name.to_owned().try_into()?,
+            scopes: Scopes::full(),
+            expires: None,
+            per_minute: None,
+            origin: Origin::Api,
+        })
     }
 
     pub fn bridge() -> Result<Self> {
@@ -80,11 +105,35 @@ pub(crate) fn store(gate: &Gate, tx: &mut Tx, account: &AccountId, terms: Terms,
     }
     let (id, hash) = (TokenId::generate(), hash(gate, token.expose()));
     tx.execute(
-        "INSERT INTO tokens (id, account, hash, name, scopes, per_minute, created, expires)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-        &[&id, account, &hash, &terms.name, &Json(terms.scopes), &terms.per_minute, &tx.now(), &terms.expires],
+        "INSERT INTO tokens (id, account, hash, name, scopes, per_minute, created, expires, origin)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        &[
+            &id,
+            account,
+            &hash,
+            &terms.name,
+            &Json(terms.scopes),
+            &terms.per_minute,
+            &tx.now(),
+            &terms.expires,
+            &terms.origin,
+        ],
     )?;
     Ok(id)
+}
+
+/// Signs a browser in that came with no token, and puts that on record.
+pub(crate) fn admit_browser(
+    gate: &Gate,
+    tx: &mut Tx,
+    account: &AccountId,
+    terms: Terms,
+    way: &str,
+    peer: IpAddr,
+) -> Result<Secret> {
+    let (name, (id, token)) = (terms.name.clone(), mint(gate, tx, account, terms)?);
+    let entry = Entry::bare(account.clone(), format!("{name} ({id}) at {peer}"), way, Value::Null);
+    audit::report(&gate.key, tx, &entry, None, Outcome::Ok, Duration::ZERO).map(|()| token)
 }
 
 /// An invitation is a token that can only be traded for another. It rides in the fragment, which no log or proxy sees.
@@ -108,6 +157,10 @@ pub(crate) fn revoke(tx: &mut Tx, account: &AccountId, id: &TokenId) -> Result<b
 
 pub(crate) fn works(gate: &Gate, conn: &mut Conn, token: &Secret) -> Result<bool> {
     Ok(look_up(conn, &Shown::token(gate, token.expose()))?.is_some_and(|found| found.fault.is_none()))
+}
+
+pub fn is_live(conn: &mut Conn, id: &TokenId) -> Result<bool> {
+    Ok(look_up(conn, &Shown::Id(id.to_string()))?.is_some_and(|found| found.fault.is_none()))
 }
 
 fn hash(gate: &Gate, token: &str) -> String {
@@ -174,7 +227,7 @@ impl Gate {
         match found.await? {
             None => Err(self.turn_away(peer, wanted, None, "the token is not one of this instance").await),
             Some((_, Found { bearer, fault: Some(fault), .. })) => {
-                Err(self.turn_away(peer, wanted, Some(bearer), fault).await)
+                Err(self.turn_away(peer, wanted, Some((bearer.account.clone(), bearer.label())), fault).await)
             }
             Some((granted, Found { bearer, last_used, .. })) => {
                 if last_used.is_none_or(|used| self.db.now().since(used) >= LAST_USE_GRAIN) {
@@ -188,15 +241,21 @@ impl Gate {
     }
 
     /// A stranger's refusal goes on the first admin's record.
-    async fn turn_away(&self, peer: IpAddr, wanted: &str, bearer: Option<Bearer>, fault: &str) -> Error {
+    pub(crate) async fn turn_away(
+        &self,
+        peer: IpAddr,
+        wanted: &str,
+        known: Option<(AccountId, String)>,
+        fault: &str,
+    ) -> Error {
         let error = match self.0.rates.count_failure(peer, self.db.now()) {
             Ok(()) => Error::new(Kind::Unauthenticated, fault)
                 .hint("send `Authorization: Bearer TOKEN`; `murre token create` makes a token"),
             Err((error, true)) => error,
             Err((error, false)) => return error,
         };
-        let (account, caller) = match bearer {
-            Some(bearer) => (Some(bearer.account.clone()), bearer.label()),
+        let (account, caller) = match known {
+            Some((account, caller)) => (Some(account), caller),
             None => (self.db.read(accounts::first_admin).await.ok().flatten(), "a stranger".into()),
         };
         if let Some(account) = account {

@@ -8,7 +8,7 @@ use murre_base::{Error, Result, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Terms, TokenId, mint, revoke};
+use super::{Origin, Terms, TokenId, mint, revoke};
 use crate::paging::{self, Cursor, Limit};
 use crate::{Area, Context, Effect, Name, Operation, Operations, Scopes, Spec};
 
@@ -27,15 +27,27 @@ struct Token {
     /// To the minute.
     last_used: Option<Time>,
     revoked: Option<Time>,
+    /// It is a browser's sign-in.
+    browser: bool,
 }
 
-const COLUMNS: &str = "id, name, scopes, per_minute, created, expires, last_used, revoked";
+const COLUMNS: &str = "id, name, scopes, per_minute, created, expires, last_used, revoked, origin";
 
 impl FromRow for Token {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, name, scopes) = (row.take()?, row.take()?, row.json()?);
         let (per_minute, created, expires, last_used, revoked) = FromRow::from_row(row)?;
-        Ok(Self { id, name, scopes, per_minute, created, expires, last_used, revoked })
+        Ok(Self {
+            id,
+            name,
+            scopes,
+            per_minute,
+            created,
+            expires,
+            last_used,
+            revoked,
+            browser: row.take::<Origin>()? != Origin::Api,
+        })
     }
 }
 
@@ -69,7 +81,8 @@ impl Operation for Create {
             if expires.is_some_and(|expires| expires <= tx.now()) {
                 return Err(Error::invalid("`expires` is in the past"));
             }
-            let terms = Terms { name, scopes, expires, per_minute: per_minute.map(NonZeroU32::get) };
+            let terms =
+                Terms { name, scopes, expires, per_minute: per_minute.map(NonZeroU32::get), origin: Origin::Api };
             mint(&gate, tx, account, terms).map(|(id, token)| Created { id, token })
         })
         .await

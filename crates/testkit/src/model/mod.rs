@@ -144,10 +144,15 @@ async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, Json(re
         return canned;
     }
     let messages = request["messages"].as_array().unwrap();
-    let asked =
-        messages.iter().rposition(|message| message["role"] == "user" && message["content"].is_string()).unwrap();
+    let words = |content: &'_ Value| {
+        content.as_str().or_else(|| content.as_array()?.last()?["text"].as_str()).map(str::to_owned)
+    };
+    let script = |(place, message): (usize, &Value)| {
+        Some(place).zip(words(&message["content"])).filter(|_| message["role"] == "user")
+    };
+    let (asked, script) = messages.iter().enumerate().rev().find_map(script).unwrap();
     let step = messages[asked..].iter().filter(|message| message["role"] == "assistant").count();
-    let Step { stalls, calls, answer } = Step::of(messages[asked]["content"].as_str().unwrap(), step);
+    let Step { stalls, calls, answer } = Step::of(&script, step);
     if stalls {
         shared.released.subscribe().wait_for(|released| *released).await.unwrap();
     }

@@ -30,7 +30,8 @@ fn about(rng: &mut Rng, call: usize) -> Event {
 }
 
 fn journal(rng: &mut Rng) -> Vec<Event> {
-    let mut events = vec![Event::Accepted { prompt: "question".into(), lineage: None, sitting: None }];
+    let mut events =
+        vec![Event::Accepted { prompt: "question".into(), lineage: None, sitting: None, files: Vec::new() }];
     let mut state = State::default().apply(events[0].clone());
     loop {
         let end = |ending| Event::Ended { ending, usage: Usage::default() };

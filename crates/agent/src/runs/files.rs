@@ -1,0 +1,74 @@
+//! Files that come with a message. Text becomes part of the prompt, and an image is shown to the model.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use murre_base::secrets::Secret;
+use murre_base::text::{quote, shorten};
+use murre_base::{Error, Kind, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::prompt::image;
+
+const FILES: usize = 8;
+const TEXT_CHARS: usize = 200_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Given {
+    name: String,
+    /// Its bytes. They are left out of the audit record.
+    base64: Secret,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum File {
+    Text { name: String, text: String },
+    Image { name: String, base64: String },
+}
+
+pub fn read(given: Vec<Given>) -> Result<Vec<File>> {
+    if given.len() > FILES {
+        return Err(Error::invalid("a message has at most 8 files"));
+    }
+    let files: Vec<_> = given.into_iter().map(Given::read).collect::<Result<_>>()?;
+    if files.iter().map(|file| file.in_prompt().chars().count()).sum::<usize>() > TEXT_CHARS {
+        return Err(
+            Error::new(Kind::TooLarge, "the files have more than 200,000 characters of text").hint("send a part")
+        );
+    }
+    Ok(files)
+}
+
+impl Given {
+    fn read(self) -> Result<File> {
+        let (name, base64) = (shorten(&self.name, 200).replace(char::is_control, " "), self.base64.expose());
+        let refuse = |fault: &str| Error::invalid(format!("the file {} {fault}", quote(&name)));
+        if image(base64).is_some() {
+            return Ok(File::Image { name, base64: base64.into() });
+        }
+        let bytes = BASE64_STANDARD.decode(base64).map_err(|_| refuse("is not base64"))?;
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        if is_damaged || text.contains('\0') || text.starts_with("%PDF-") {
+            return Err(
+                refuse("is neither text in UTF-8 nor a PNG, JPEG, GIF or WebP image").hint("save it as one of those")
+            );
+        }
+        Ok(File::Text { text: text.replace("\r\n", "\n"), name })
+    }
+}
+
+impl File {
+    pub fn name(&self) -> &str {
+        let (File::Text { name, .. } | File::Image { name, .. }) = self;
+        name
+    }
+
+    /// What follows the message's own words.
+    pub fn in_prompt(&self) -> String {
+        match self {
+            File::Text { name, text } => format!("\n\n<file name={name:?}>\n{text}\n</file>"),
+            File::Image { name, .. } => format!("\n\n[attached image {name:?}]"),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Passwords, which are traded for a browser's token.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use argon2::{Argon2, PasswordHash, PasswordHasher, PasswordVerifier};
+use murre_base::secrets::Secret;
+use murre_base::text::head;
+use murre_base::{AccountId, Error, Kind, Result, Time};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Account, find};
+use crate::tokens::{self, Origin, Terms};
+use crate::{Area, Context, Effect, Gate, Name, Operation, Spec};
+
+const CHARS: std::ops::RangeInclusive<usize> = 10..=1000;
+/// For this long after signing in by a link, a forgotten password can be replaced.
+const AFTER_A_LINK: Duration = Duration::from_secs(15 * 60);
+const SIGN_IN: &str = "account/sign_in";
+
+/// Sets the password for signing in from a browser. Changing it signs the other browsers out.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SetPassword {
+    /// 10 to 1,000 characters.
+    password: Secret,
+    /// Needed if there is one, except in a browser that a link signed in within the last 15 minutes.
+    current: Option<Secret>,
+}
+
+impl Operation for SetPassword {
+    const SPEC: Spec = Spec::api("account/set_password", Effect::Local, Area::Account);
+    type Output = Account;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
+        if !CHARS.contains(&self.password.expose().chars().count()) {
+            return Err(Error::invalid("the `password` needs 10 to 1,000 characters"));
+        }
+        let (gate, token) = (cx.gate(), cx.bearer()?.token.clone());
+        let sql = "SELECT password, origin, tokens.created FROM tokens JOIN accounts ON accounts.id = account WHERE tokens.id = $1";
+        let asking = token.clone();
+        let (old, origin, since): (Option<String>, Origin, Time) =
+            cx.read(move |conn, _| conn.one(sql, &[&asking])).await?;
+        if old.is_some() && !(origin == Origin::Link && gate.db.now().since(since) < AFTER_A_LINK) {
+            gate.0.rates.count_guess(cx.account().as_str(), gate.db.now()).map_err(|(error, _)| error)?;
+            if !gate.is_password(self.current.unwrap_or(Secret::new("")), old.clone()).await? {
+                return Err(Error::forbidden("the `current` password is wrong"));
+            }
+        }
+        let hash = gate.hashing(self.password, hash).await??;
+        cx.commit(move |tx, account| {
+            tx.execute("UPDATE accounts SET password = $2 WHERE id = $1", &[account, &hash])?;
+            if old.is_some() {
+                let sql = "UPDATE tokens SET revoked = $3 WHERE account = $1 AND id <> $2 AND origin <> 'api' AND revoked IS NULL";
+                tx.execute(sql, &[account, &token, &tx.now()])?;
+            }
+            find(tx, account.as_str())
+        })
+        .await
+    }
+}
+
+fn hash(password: &[u8]) -> Result<String> {
+    let hashed = Argon2::default().hash_password_with_salt(password, &rand::random::<[u8; 16]>());
+    hashed
+        .map(|hash| hash.to_string())
+        .map_err(|error| Error::internal(format!("the password cannot be hashed: {error}")))
+}
+
+impl Gate {
+    /// Returns a `full` token for the browser.
+    pub async fn sign_in(&self, account: &str, password: Secret, peer: IpAddr, browser: Name) -> Result<Secret> {
+        let name = head(account, 100).replace('\0', " ");
+        self.0.rates.check_failures(peer, self.db.now())?;
+        self.0.rates.count_guess(&name, self.db.now()).map_err(|(error, _)| error)?;
+        let sql = "SELECT id, password FROM accounts WHERE name = $1 AND disabled = 0";
+        let (account, hash) =
+            self.db.read(move |conn| conn.get::<(AccountId, Option<String>)>(sql, &[&name])).await?.unzip();
+        let is_right = self.is_password(password, hash.flatten()).await?;
+        let Some(account) = account.clone().filter(|_| is_right) else {
+            let holder = account.map(|account| (account, "a browser".into()));
+            let error = self.turn_away(peer, SIGN_IN, holder, "the account or the password is wrong").await;
+            return Err(if error.kind == Kind::Unauthenticated { Error { hint: None, ..error } } else { error });
+        };
+        let gate = self.clone();
+        let terms = Terms::browser(browser, Origin::Password, self.db.now());
+        self.db.write(move |tx| tokens::admit_browser(&gate, tx, &account, terms, SIGN_IN, peer)).await
+    }
+
+    /// With no hash it takes as long, so that the time tells nothing of which accounts there are.
+    async fn is_password(&self, password: Secret, known: Option<String>) -> Result<bool> {
+        let checking = self.hashing(password, move |password| match known.as_deref().map(PasswordHash::new) {
+            Some(Ok(known)) => Argon2::default().verify_password(password, &known).is_ok(),
+            _ => hash(password).is_ok_and(|_| false),
+        });
+        checking.await
+    }
+
+    /// One at a time, since each takes 19 MiB.
+    async fn hashing<T: Send + 'static>(
+        &self,
+        password: Secret,
+        work: impl FnOnce(&[u8]) -> T + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.0.hashing.clone().lock_owned().await;
+        let working = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            // Keyboards differ in how they write an accent.
+            work(head(password.expose(), CHARS.end() + 1).nfc().collect::<String>().as_bytes())
+        });
+        working.await.map_err(|_| Error::internal("the password could not be checked"))
+    }
+}

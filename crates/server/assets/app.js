@@ -1,0 +1,332 @@
+// Posts forms, shows their outcome in place, and keeps live pages up to date. All HTML comes from the server.
+
+/** @typedef {{ to?: string, html?: string, error?: string, field?: string }} Outcome */
+
+/** The server takes a body of 4 MiB, in which files are base64. */
+const FILE_BYTES = 2_500_000;
+/** Models see no more than this of an image's longer side. */
+const IMAGE_SIDE = 1568;
+const STEADY_MS = 600;
+
+/** @type {<E extends Element = HTMLElement>(selector: string, root?: ParentNode) => E[]} */
+const all = (selector, root = document) => /** @type {any} */ ([...root.querySelectorAll(selector)]);
+/** @param {number} ms */
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** @param {string} text */
+function toast(text) {
+  const [place] = all("#toast");
+  place.textContent = text;
+  setTimeout(() => place.textContent === text && place.replaceChildren(), 4000);
+}
+
+// Changing the page
+
+/** What the server last sent for each element, which stays as it is until that changes. @type {WeakMap<Element, string>} */
+const sent = new WeakMap();
+
+/** @param {Element} element */
+function remember(element) {
+  for (const each of [element, ...all("[data-keyed] > [id]", element)]) sent.set(each, each.outerHTML);
+  return element;
+}
+
+/**
+ * Children of a `data-keyed` element are matched by id, so what is open or has the focus stays so.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function update(old, fresh) {
+  if (!old.hasAttribute("data-keyed")) {
+    if (sent.get(old) !== fresh.outerHTML) old.replaceWith(remember(fresh));
+    return;
+  }
+  const children = [...fresh.children];
+  const kept = new Set(children.map((child) => child.id).filter(Boolean));
+  for (const child of [...old.children]) if (!kept.has(child.id)) child.remove();
+  children.forEach((child, place) => {
+    const same = [...old.children].find((each) => child.id && each.id === child.id);
+    if (!same || same !== old.children[place]) old.insertBefore(same ?? remember(child), old.children[place]);
+    if (same) update(same, child);
+  });
+}
+
+/** When a card last came, went or moved. A tap that was meant for one card must not answer another. */
+let cardsMoved = -Infinity;
+const cardPlaces = () => all(".card").map((card) => `${card.id} ${card.offsetTop}`).join();
+
+/** @param {string} html Elements that replace those of the same ids. */
+function show(html) {
+  const focused = document.activeElement;
+  const around = focused?.closest("article, main");
+  const [template, places] = [document.createElement("template"), cardPlaces()];
+  template.innerHTML = html;
+  for (const fresh of [...template.content.children]) {
+    const old = document.getElementById(fresh.id);
+    if (old) update(old, fresh);
+  }
+  if (places !== cardPlaces()) cardsMoved = performance.now();
+  if (!focused?.isConnected && around instanceof HTMLElement) {
+    around.tabIndex = -1;
+    around.focus({ preventScroll: true });
+  }
+}
+
+/** @type {EventSource | undefined} */
+let stream;
+
+/** A hidden tab lets go of its connection, since a browser allows only six. */
+function listen() {
+  stream?.close();
+  const address = all("[data-live]")[0]?.dataset.live;
+  if (!address || document.hidden) return;
+  const opened = (stream = new EventSource(address));
+  opened.onmessage = (event) => show(JSON.parse(event.data));
+  opened.addEventListener("gone", () => location.reload());
+  // A browser gives up for good when a proxy answers in Murre's place.
+  opened.onerror = () => {
+    opened.close();
+    setTimeout(() => stream === opened && listen(), 1500);
+  };
+}
+
+// Forms
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {Outcome} outcome
+ */
+function complain(form, { error = "", field }) {
+  const controls = /** @type {HTMLInputElement[]} */ (all("[name]:not([type=hidden])", form));
+  const named = (/** @type {string | undefined} */ name) => controls.find((it) => it.name.split(/[?:[]/)[0] === name);
+  const control = named(field) ?? named(form.dataset.field);
+  const message = Object.assign(document.createElement("p"), { className: "error", textContent: error, role: "alert" });
+  message.id = `error-${Date.now()}`;
+  (control?.closest(".field, fieldset") ?? form).append(message);
+  control?.closest("details")?.setAttribute("open", "");
+  control?.setAttribute("aria-invalid", "true");
+  control?.setAttribute("aria-describedby", message.id);
+  control?.focus();
+}
+
+/**
+ * @param {string} path
+ * @param {URLSearchParams} body
+ * @param {Record<string, string>} [headers]
+ * @returns {Promise<Outcome>}
+ */
+async function post(path, body, headers) {
+  try {
+    return await (await fetch(path, { method: "POST", body, headers: { "murre-form": "1", ...headers } })).json();
+  } catch {
+    return { error: "Murre cannot be reached. What you typed is still here, so try again." };
+  }
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} submitter
+ * @returns {Promise<Outcome>}
+ */
+async function submit(form, submitter) {
+  const body = new URLSearchParams(/** @type {any} */ (new FormData(form, submitter)));
+  if (form === composer) return ask(body);
+  if (form === push) return toggleNotifications();
+  const outcome = await post(form.getAttribute("action") ?? "", body);
+  if (outcome.error) return outcome;
+  const { done = "", next, stays, clears, restarts } = form.dataset;
+  if (restarts !== undefined) await restart();
+  if (outcome.html) {
+    if (clears !== undefined) form.reset();
+    show(outcome.html);
+    const id = /id="([^"]+)"/.exec(outcome.html)?.[1] ?? "";
+    document.getElementById(id)?.scrollIntoView({ block: "nearest" });
+    listen();
+  } else if (stays !== undefined) {
+    toast(done);
+  } else if (form.closest("[data-live]")) {
+    listen();
+  } else {
+    sessionStorage.setItem("toast", done);
+    const to = new URL(outcome.to ?? next ?? location.href, location.href);
+    if (to.href === location.href) location.reload();
+    else if (/^https?:$/.test(to.protocol)) location.assign(to);
+  }
+  return outcome;
+}
+
+async function restart() {
+  const isUp = () => fetch("/healthz").then((response) => response.ok, () => false);
+  do await pause(700);
+  while (!(await isUp()));
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  if (form.method !== "post") return;
+  event.preventDefault();
+  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  for (const message of all(".error", form)) message.remove();
+  for (const control of all("[aria-invalid]", form)) control.removeAttribute("aria-invalid");
+  form.ariaBusy = "true";
+  const outcome = await submit(form, event.submitter).catch((error) => ({ error: String(error.message) }));
+  form.ariaBusy = null;
+  if (outcome.error) complain(form, outcome);
+});
+
+// Asking
+
+const [composer] = all("#composer");
+const [input] = /** @type {HTMLTextAreaElement[]} */ (all("#composer textarea"));
+/** @type {Set<File>} */
+const files = new Set();
+/** The same until the message changes, so that sending it again after a dropped connection runs it once. */
+let messageKey = "";
+let shownPath = location.pathname;
+const isTouch = matchMedia("(pointer: coarse)").matches;
+
+function draftChanged() {
+  messageKey = crypto.getRandomValues(new BigUint64Array(2)).join("-");
+  if (input.value) sessionStorage.setItem(location.pathname, input.value);
+  else sessionStorage.removeItem(location.pathname);
+}
+
+/** @param {Iterable<File>} more */
+function attach(more) {
+  for (const file of more) {
+    const item = document.createElement("li");
+    const remove = item.appendChild(document.createElement("button"));
+    Object.assign(remove, { type: "button", textContent: `${file.name} ×`, ariaLabel: `Remove ${file.name}` });
+    remove.onclick = () => {
+      files.delete(file);
+      item.remove();
+      draftChanged();
+      input.focus();
+    };
+    files.add(file);
+    all("#files")[0].append(item);
+  }
+  draftChanged();
+}
+
+/**
+ * A photo is scaled down to what a model sees.
+ * @param {File} file
+ * @returns {Promise<Blob>}
+ */
+async function fitted(file) {
+  const image = file.type.startsWith("image/") && file.size > 500_000 && (await createImageBitmap(file).catch(() => null));
+  if (!image) return file;
+  const scale = Math.min(1, IMAGE_SIDE / Math.max(image.width, image.height));
+  const canvas = new OffscreenCanvas(Math.ceil(image.width * scale), Math.ceil(image.height * scale));
+  const context = /** @type {OffscreenCanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.fillStyle = "white";
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  context.drawImage(image, 0, 0, canvas.width, canvas.height);
+  return canvas.convertToBlob({ type: "image/jpeg", quality: 0.85 });
+}
+
+/**
+ * @param {URLSearchParams} body
+ * @returns {Promise<Outcome>}
+ */
+async function ask(body) {
+  let bytes = 0;
+  for (const file of files) {
+    const blob = await fitted(file);
+    if ((bytes += blob.size) > FILE_BYTES) return { error: `With ${file.name}, the files are over 2.5 MB.` };
+    body.append("file_name", file.name);
+    body.append("file", btoa(Array.from(new Uint8Array(await blob.arrayBuffer()), (byte) => String.fromCharCode(byte)).join("")));
+  }
+  const key = messageKey;
+  const outcome = await post("/ask", body, { "idempotency-key": key });
+  if (!outcome.html || !outcome.to) return outcome;
+  if (key === messageKey) input.value = "";
+  files.clear();
+  all("#files")[0].replaceChildren();
+  sessionStorage.removeItem(location.pathname);
+  if (location.pathname + location.search !== outcome.to) history.pushState(null, "", outcome.to);
+  shownPath = outcome.to;
+  if (!isTouch) input.focus();
+  draftChanged();
+  all("#ask")[0].classList.remove("fresh");
+  all("#thread")[0].dataset.live = `${outcome.to}/live`;
+  show(outcome.html);
+  document.title = `${all("h1")[0].textContent} · Murre`;
+  listen();
+  return outcome;
+}
+
+if (composer instanceof HTMLFormElement) {
+  input.value ||= sessionStorage.getItem(location.pathname) ?? "";
+  draftChanged();
+  composer.addEventListener("input", ({ target }) => {
+    if (!(target instanceof HTMLInputElement)) return draftChanged();
+    attach(target.files ?? []);
+    target.value = "";
+  });
+  input.addEventListener("paste", ({ clipboardData }) => {
+    // Text that is copied from a document comes with a picture of itself.
+    if (clipboardData && !clipboardData.getData("text")) attach(clipboardData.files);
+  });
+  input.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || isTouch) return;
+    event.preventDefault();
+    composer.requestSubmit();
+  });
+  addEventListener("popstate", () => location.pathname === shownPath || location.reload());
+}
+
+// Notifications
+
+const [push] = all("#push");
+
+async function subscription() {
+  return (await navigator.serviceWorker.ready).pushManager.getSubscription();
+}
+
+/** @returns {Promise<Outcome>} */
+async function toggleNotifications() {
+  if (!("PushManager" in window)) return { error: "This browser cannot. Notifications need an https address." };
+  const [old, isOn] = [await subscription(), push.dataset.on !== undefined];
+  if (!isOn && (await Notification.requestPermission()) !== "granted") return { error: "Notifications are blocked for this site." };
+  await old?.unsubscribe();
+  const { pushManager } = await navigator.serviceWorker.ready;
+  const fresh = isOn ? null : await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: push.dataset.key });
+  const { endpoint = "", keys } = fresh?.toJSON() ?? {};
+  const body = new URLSearchParams(fresh ? { endpoint, ...keys } : {});
+  const outcome = await post(`/do/account/${fresh ? "subscribe" : "unsubscribe"}`, body);
+  if (!outcome.error) location.reload();
+  return outcome;
+}
+
+// The rest
+
+document.addEventListener("click", async (event) => {
+  const { target, detail: isByPointer } = event;
+  if (!(target instanceof HTMLElement)) return;
+  if (isByPointer && target.closest(".card form") && performance.now() - cardsMoved < STEADY_MS) event.preventDefault();
+  for (const menu of all(".menu[open]")) if (!menu.contains(target)) menu.removeAttribute("open");
+  const text = target.matches("[data-copy]") && target.previousElementSibling;
+  if (!text) return;
+  getSelection()?.selectAllChildren(text);
+  await navigator.clipboard?.writeText(text.textContent ?? "").then(() => toast("Copied"));
+});
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") for (const summary of all(".menu[open] > summary")) summary.click();
+});
+document.addEventListener("visibilitychange", listen);
+
+for (const field of /** @type {HTMLInputElement[]} */ (all("[data-fragment], [data-time-zone]"))) {
+  const fill = () => (field.value = "fragment" in field.dataset ? location.hash.slice(1) : Intl.DateTimeFormat().resolvedOptions().timeZone);
+  fill();
+  addEventListener("hashchange", fill);
+}
+for (const { dataset } of all("[data-load]")) {
+  fetch(dataset.load ?? "").then(async (response) => response.ok && show(await response.text()));
+}
+for (const live of all("[data-live]")) remember(live);
+toast(sessionStorage.getItem("toast") ?? "");
+sessionStorage.removeItem("toast");
+navigator.serviceWorker?.register("/worker.js");
+listen();

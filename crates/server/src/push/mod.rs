@@ -1,0 +1,117 @@
+//! Web Push: telling browsers that something waits for the person.
+
+mod operations;
+mod seal;
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use murre_base::http::{self, Outbound};
+use murre_base::jobs::{Lease, Worker};
+use murre_base::secrets::Secret;
+use murre_base::text::shorten;
+use murre_base::{AccountId, Error, Result};
+use murre_gate::approvals::{self, Approval, Kind};
+use murre_gate::tokens::{self, TokenId};
+use murre_gate::{Effect, Gate};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use operations::operations;
+
+const TRIES: u32 = 3;
+const LONGEST_PAUSE_SECONDS: u32 = 10;
+/// How long a push service keeps a notice for a phone that is off.
+const KEPT_SECONDS: u32 = 24 * 3600;
+
+/// As the browser's `PushSubscription` gives it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Subscription {
+    endpoint: Secret,
+    p256dh: String,
+    auth: Secret,
+}
+
+fn place(token: &TokenId) -> String {
+    format!("push subscription {token}")
+}
+
+/// Does the jobs of the kind [`approvals::ASKED_JOB`]. After a crash a notice may be sent again, and replaces the first.
+pub fn worker(gate: &Gate) -> Worker {
+    let gate = gate.clone();
+    Box::new(move |lease| Box::pin(notify(gate.clone(), lease)))
+}
+
+async fn notify(gate: Gate, lease: Lease) -> Result<()> {
+    let (account, approval) = approvals::asked_in(&lease.job);
+    let (approval, browsers) = gate
+        .db
+        .read(move |conn| {
+            let mut browsers = Vec::new();
+            for (token, sealed) in conn.all::<(TokenId, Vec<u8>)>(
+                "SELECT token, sealed FROM push_subscriptions WHERE account = $1",
+                &[&account],
+            )? {
+                browsers.push((tokens::is_live(conn, &token)?, token, sealed));
+            }
+            Ok((approvals::get(conn, &account, &approval).ok().filter(|it| it.decision.is_none()), browsers))
+        })
+        .await?;
+    let tell = async |(is_live, token, sealed): (bool, TokenId, Vec<u8>)| {
+        let sending = async { send(&gate, &gate.key.open(&place(&token), &sealed)?, approval.as_ref()).await };
+        let is_wanted = is_live
+            && sending.await.inspect_err(|error| tracing::warn!("a notice was not delivered: {error}")).unwrap_or(true);
+        (!is_wanted).then(|| token.clone())
+    };
+    let gone = join_all(browsers.into_iter().map(tell)).await;
+    let finishing = gate.db.write(move |tx| {
+        gone.iter()
+            .flatten()
+            .try_for_each(|token| tx.execute("DELETE FROM push_subscriptions WHERE token = $1", &[token]).map(drop))?;
+        lease.finish(tx)
+    });
+    finishing.await
+}
+
+/// It names the tool and not its arguments, since a locked screen shows it.
+fn notice(approval: &Approval) -> String {
+    let (asker, tool) = (approval.agent.as_deref().unwrap_or("An app"), shorten(&approval.tool, 100));
+    let (title, body) = match (approval.kind, approval.effect) {
+        (Kind::UnknownOutcome, _) => ("Did this happen?", format!("{asker} tried to run {tool}.")),
+        (_, Effect::Irreversible) => ("Stop line: this cannot be undone", format!("{asker} wants to run {tool}.")),
+        _ => ("Murre needs your yes", format!("{asker} wants to run {tool}.")),
+    };
+    json!({ "title": title, "body": body, "tag": approval.id }).to_string()
+}
+
+/// False if the push service no longer knows the browser.
+async fn send(gate: &Gate, to: &Subscription, approval: Option<&Approval>) -> Result<bool> {
+    let Some(approval) = approval else { return Ok(true) };
+    let (url, client) = Outbound::new(&gate.settings, false).open(to.endpoint.expose())?;
+    let (origin, body) =
+        (url.origin().ascii_serialization(), seal::message(&notice(approval), &to.p256dh, to.auth.expose())?);
+    let proof = seal::proof(&gate.key, &origin, &gate.link(""), gate.db.now())?;
+    for tries in 1.. {
+        let request = client.post(url.clone()).header("authorization", &proof).header("content-encoding", "aes128gcm");
+        let request = request.header("ttl", KEPT_SECONDS).header("urgency", "high").timeout(Duration::from_secs(10));
+        let (error, pause) = match request.body(body.clone()).send().await {
+            Ok(response) if response.status().is_success() => break,
+            Ok(response) if [404, 410].contains(&response.status().as_u16()) => return Ok(false),
+            Ok(response) => {
+                let may_pass = response.status() == 429 || response.status().is_server_error();
+                let pause = may_pass.then(|| http::retry_after(response.headers()).unwrap_or(tries));
+                (Error::upstream(format!("{origin} answered {}", response.status())), pause)
+            }
+            Err(error) => (http::unreachable(&url, &error), Some(tries)),
+        };
+        let pause = pause.filter(|seconds| tries < TRIES && *seconds <= LONGEST_PAUSE_SECONDS).ok_or(error)?;
+        tokio::time::sleep(Duration::from_secs(pause.into())).await;
+    }
+    Ok(true)
+}
+
+fn count(conn: &mut murre_base::db::Conn, account: &AccountId) -> Result<u32> {
+    conn.one("SELECT COUNT(*) FROM push_subscriptions WHERE account = $1", &[account])
+}

@@ -1,0 +1,85 @@
+//! Turning a browser's notifications on and off.
+
+use murre_base::http::Outbound;
+use murre_base::{Error, Result};
+use murre_gate::{Area, Context, Effect, Operation, Operations, Spec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Subscription, count, place, seal};
+
+const BROWSERS: u32 = 50;
+const ENDPOINT_BYTES: usize = 4096;
+
+pub fn operations() -> Operations<()> {
+    Operations::default().with::<Get>().with::<Subscribe>().with::<Unsubscribe>()
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Notifications {
+    on: bool,
+    /// The `applicationServerKey` to subscribe with.
+    key: String,
+}
+
+/// Shows whether this token's browser is told when something waits.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Get {}
+
+impl Operation for Get {
+    const SPEC: Spec = Spec::api("account/notifications", Effect::Read, Area::Approvals);
+    type Output = Notifications;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Notifications> {
+        let (sql, token) = ("SELECT COUNT(*) FROM push_subscriptions WHERE token = $1", cx.bearer()?.token.clone());
+        let on = cx.read(move |conn, _| conn.one::<u32>(sql, &[&token])).await? > 0;
+        Ok(Notifications { on, key: seal::public_key(&cx.gate().key)? })
+    }
+}
+
+/// Sends a Web Push notice to this token's browser whenever something waits for the person.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+struct Subscribe(Subscription);
+
+impl Operation for Subscribe {
+    const SPEC: Spec = Spec::api("account/subscribe", Effect::Local, Area::Approvals);
+    type Output = Notifications;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Notifications> {
+        let (gate, token, Subscription { endpoint, p256dh, auth }) = (cx.gate(), cx.bearer()?.token.clone(), &self.0);
+        if endpoint.expose().len() > ENDPOINT_BYTES {
+            return Err(Error::invalid("`endpoint` has more than 4,096 bytes"));
+        }
+        seal::message("", p256dh, auth.expose())?;
+        Outbound::new(&gate.settings, false).check(endpoint.expose())?;
+        let (sealed, key) = (gate.key.seal(&place(&token), &self.0)?, seal::public_key(&gate.key)?);
+        cx.commit(move |tx, account| {
+            let sql =
+                "INSERT INTO push_subscriptions VALUES ($1, $2, $3) ON CONFLICT (token) DO UPDATE SET sealed = $3";
+            tx.execute(sql, &[&token, account, &sealed])?;
+            if count(tx, account)? > BROWSERS {
+                return Err(Error::invalid("an account has notifications in at most 50 browsers"));
+            }
+            Ok(Notifications { on: true, key })
+        })
+        .await
+    }
+}
+
+/// Stops the notices to this token's browser.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Unsubscribe {}
+
+impl Operation for Unsubscribe {
+    const SPEC: Spec = Spec::api("account/unsubscribe", Effect::Local, Area::Approvals);
+    type Output = Notifications;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Notifications> {
+        let (token, key) = (cx.bearer()?.token.clone(), seal::public_key(&cx.gate().key)?);
+        let sql = "DELETE FROM push_subscriptions WHERE token = $1";
+        cx.commit(move |tx, _| tx.execute(sql, &[&token]).map(|_| Notifications { on: false, key })).await
+    }
+}

@@ -1,0 +1,124 @@
+//! Client access: where other programs connect, and their tokens.
+
+use maud::{Markup, html};
+use murre_base::{Error, Result, Time};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::account::PAGES;
+use super::agents::names;
+use super::fields::{action, choice, copyable, field, several};
+use super::form::{Form, Outcome, Posted, Problem};
+use super::layout::{Page, Section, tabs};
+use super::visit::Visit;
+
+const CAPABILITIES: [(&str, &str); 3] =
+    [("api:agent", "Agents and their runs"), ("api:work", "Runs and background work"), ("api:inbox", "The inbox")];
+
+#[derive(Deserialize)]
+pub struct Token {
+    pub id: String,
+    pub name: String,
+    pub scopes: Vec<String>,
+    pub browser: bool,
+    expires: Option<Time>,
+    last_used: Option<Time>,
+    revoked: Option<Time>,
+}
+
+impl Token {
+    pub async fn live(visit: &Visit) -> Result<Vec<Self>> {
+        let (mut all, now) = (visit.all::<Self>("token/list", "tokens").await?, visit.app.gate.db.now());
+        all.retain(|token| token.revoked.is_none() && token.expires.is_none_or(|expires| expires > now));
+        Ok(all)
+    }
+
+    pub fn last_use(&self, visit: &Visit) -> Markup {
+        html! { @if let Some(time) = self.last_used { "Last used " (visit.when(time)) } @else { "Never used" } }
+    }
+}
+
+pub async fn page(visit: Visit) -> Page {
+    let (servers, gate) = (names(&visit, "server").await?, &visit.app.gate);
+    let content = html! {
+        (tabs("Account", "/account/access", &PAGES))
+        dl.pairs.addresses {
+            dt { "MCP" } dd { (copyable(&gate.link("mcp"))) }
+            dt { "Exposed agents" } dd { (copyable(&gate.link("mcp/agents"))) }
+            dt { "JSON API" } dd { (copyable(&gate.link("api/v1"))) }
+            dt { "Desktop apps" } dd { (copyable("murre mcp --print claude-desktop")) }
+        }
+        p.quiet {
+            "Clients send " code { "Authorization: Bearer TOKEN" } ". A token that is made here cannot approve a call."
+        }
+        section {
+            h2 { "New token" }
+            form.stack method="post" action="/account/access" data-clears {
+                (field("Name", "name").required().example("Cursor on the laptop"))
+                fieldset {
+                    legend { "It reaches" }
+                    (choice("radio", ("kind", "assistant"), true, "The assistant API and MCP", ""))
+                    .inset {
+                        @for (scope, label) in CAPABILITIES {
+                            (choice("checkbox", ("assistant", scope), true, label, ""))
+                        }
+                    }
+                    (choice("radio", ("kind", "services"), false, "Selected services",
+                        "Their allowed tools, directly."))
+                    .inset {
+                        (several("services", &servers, &[])) @if servers.is_empty() {
+                            p.quiet { "You have no server yet." }
+                        }
+                    }
+                }
+                (choice("checkbox", ("write", "true"), false, "Allow actions",
+                    "Such as asking an agent. Otherwise it only reads."))
+                button.primary { "Create the token" }
+            }
+            #created {}
+        }
+        (list(&visit).await?)
+    };
+    visit.page(Section::Account, "Client access", content).await
+}
+
+async fn list(visit: &Visit) -> Result<Markup> {
+    let mut tokens = Token::live(visit).await?;
+    tokens.retain(|token| !token.browser);
+    Ok(html! {
+        section #tokens {
+            h2 { "Tokens" }
+            @if tokens.is_empty() { p.quiet { "None yet." } }
+            ul.list {
+                @for token in tokens {
+                    li {
+                        div {
+                            strong { (token.name) } small { (token.last_use(visit)) " · " (token.scopes.join(", ")) }
+                        }
+                        (action("Revoke", "token/revoke").with("id", &token.id)
+                            .confirm(format!("Revoke {}? It stops working at once.", token.name)))
+                    }
+                }
+            }
+        }
+    })
+}
+
+pub async fn create(visit: Visit, Form { fields, .. }: Form) -> Posted {
+    let mut scopes: Vec<String> = match fields.text("kind") {
+        "services" => {
+            fields.all("services").filter(|name| !name.is_empty()).map(|name| format!("service:{name}")).collect()
+        }
+        _ => fields.all("assistant").map(Into::into).collect(),
+    };
+    if scopes.is_empty() {
+        return Err(Problem::at("kind", Error::invalid("tick at least one thing for it to reach")));
+    }
+    scopes.extend(fields.given("write").map(|_| "write".into()));
+    let token: String =
+        visit.part("token/create", json!({ "name": fields.text("name"), "scopes": scopes }), "token").await?;
+    Ok(Outcome::show(html! {
+        #created .card role="status" { p { "Copy it now. It is not shown again." } (copyable(&token)) }
+        (list(&visit).await?)
+    }))
+}

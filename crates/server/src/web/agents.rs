@@ -1,0 +1,240 @@
+//! Agents: their list, and each one's profile, budget and enrolments.
+
+use std::collections::BTreeSet;
+
+use axum::response::Html;
+use maud::{Markup, html};
+use murre_agent::Enrolment;
+use murre_base::Result;
+use murre_base::text::shorten;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::fields::{action, choice, field, hidden, several};
+use super::form::address;
+use super::layout::{Page, Section, empty};
+use super::rooms::Room;
+use super::servers::Server;
+use super::text::{pretty, visible};
+use super::visit::Visit;
+
+const LEVELS: [(&str, &str, &str); 3] = [
+    ("ask", "Before every call", ""),
+    ("auto", "Before it changes anything outside", "Reads run by themselves."),
+    ("full", "Only at the stop line", "Deleting, paying and publishing always ask."),
+];
+
+#[derive(Default, Deserialize)]
+struct Agent {
+    name: String,
+    instructions: String,
+    model: Option<String>,
+    fallback: Option<String>,
+    approval: String,
+    tools: Vec<String>,
+    delegates: Vec<String>,
+    output_schema: Option<Value>,
+    max_steps: Option<u32>,
+    max_seconds: Option<u32>,
+    #[serde(default)]
+    working: Vec<Value>,
+}
+
+#[derive(Default, Deserialize)]
+struct Budget {
+    agent: Option<String>,
+    imposed: bool,
+    run_tokens: Option<u64>,
+    run_cost: Option<f64>,
+    day_tokens: Option<u64>,
+    day_cost: Option<f64>,
+}
+
+/// Of all that are an `agent`, or a `room`.
+pub async fn names(visit: &Visit, kind: &str) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Named {
+        name: String,
+    }
+    Ok(visit.all::<Named>(&format!("{kind}/list"), &format!("{kind}s")).await?.into_iter().map(|it| it.name).collect())
+}
+
+pub async fn list(visit: Visit) -> Page {
+    let (agents, rooms): (Vec<Agent>, Vec<Room>) =
+        (visit.all("agent/list", "agents").await?, visit.all("room/list", "rooms").await?);
+    let row = |kind: &str, name: &str, about: &str, is_busy: bool| {
+        html! {
+            li {
+                a href=(address(&format!("/{kind}"), &[("name", name)])) {
+                    strong { (name) } small { (shorten(about, 120)) }
+                }
+                @if is_busy { span.tag.good { "at work" } }
+                a.button href=(address("/", &[("to", &format!("{kind}:{name}"))])) aria-label={ "Ask " (name) }
+                { "Ask" }
+            }
+        }
+    };
+    let content = html! {
+        header.row { h1 { "Agents" } a.button.primary href="/agent" { "New agent" } }
+        ul.list {
+            @for it in agents {
+                (row("agent", &it.name, it.instructions.lines().next().unwrap_or("No instructions"),
+                    !it.working.is_empty()))
+            }
+        }
+        section {
+            header.row { h2 { "Rooms" } a.button href="/room" { "New room" } }
+            @if rooms.is_empty() {
+                (empty("In a room, several agents share a thread. An @mention says who answers.", html! {}))
+            }
+            ul.list { @for it in rooms { (row("room", &it.name, &it.members.join(", "), !it.working.is_empty())) } }
+        }
+    };
+    visit.page(Section::Agents, "Agents", content).await
+}
+
+/// Providers can be slow, so the page asks for these afterwards.
+pub async fn models(visit: Visit) -> Page {
+    #[derive(Deserialize)]
+    struct Offered {
+        model: String,
+    }
+    let models: Vec<Offered> = visit.part("model/list", json!({}), "models").await?;
+    Ok(Html(html! { datalist #models { @for it in models { option value=(it.model) {} } } }.into_string()))
+}
+
+pub async fn page(visit: Visit) -> Page {
+    let name = visit.query.given("name");
+    let agent = match name {
+        Some(name) => visit.call("agent/get", json!({ "name": name })).await?,
+        None => Agent { approval: "auto".into(), ..Agent::default() },
+    };
+    let (servers, mut others) = (visit.all("server/list", "servers").await?, names(&visit, "agent").await?);
+    others.retain(|other| *other != agent.name);
+    let content = html! {
+        p.back { a href="/agents" { "Agents" } }
+        h1 { (name.unwrap_or("New agent")) }
+        form.stack method="post" action=(if name.is_some() { "/do/agent/update" } else { "/do/agent/create" })
+            data-next=[name.is_none().then_some("/agents")] data-field="name" data-done="Saved" {
+            @if let Some(name) = name { (hidden("name", name)) } @else { (field("Name", "name").required()) }
+            (field("Instructions", "instructions").lines(5).value(&agent.instructions)
+                .example("What it is for, and how it should work"))
+            (field("Model", "model").maybe(agent.model.as_ref()).list("models").example("The default model"))
+            datalist #models data-load="/agents/models" {}
+            (tools(&agent, &servers))
+            fieldset {
+                legend { "It asks you" }
+                @for (level, label, help) in LEVELS {
+                    (choice("radio", ("approval", level), agent.approval == level, label, help))
+                }
+            }
+            @if !others.is_empty() {
+                fieldset { legend { "It may hand work to" } (several("delegates[]", &others, &agent.delegates)) }
+            }
+            details.panel {
+                summary { "Limits, fallback and output" }
+                .stack {
+                    .columns {
+                        (field("Steps in a run", "max_steps:json").maybe(agent.max_steps).example("50"))
+                        (field("Seconds in a run", "max_seconds:json").maybe(agent.max_seconds).example("900"))
+                    }
+                    (field("Fallback model", "fallback").maybe(agent.fallback.as_ref()).list("models"))
+                    (hidden("output_schema:json", "{}"))
+                    (field("Output schema", "output_schema:json").lines(4)
+                        .maybe(agent.output_schema.as_ref().map(pretty))
+                        .help("A JSON Schema that its answers must fit."))
+                }
+            }
+            button.primary { @if name.is_some() { "Save" } @else { "Create" } }
+        }
+        @if let Some(name) = name {
+            (budget(&visit, Some(name)).await?)
+            (enrolments(&visit, name).await?)
+            @if name != "assistant" {
+                section {
+                    (action("Delete this agent", "agent/delete").with("name", name).confirm(format!("Delete {name}?"))
+                        .then("/agents"))
+                }
+            }
+        }
+    };
+    visit.page(Section::Agents, name.unwrap_or("New agent"), content).await
+}
+
+/// What the agent has and no server offers just now stays on the list, so that saving does not drop it.
+fn tools(agent: &Agent, servers: &[Server]) -> Markup {
+    let of =
+        |server: &Server| server.tools.iter().map(|tool| format!("{}/{}", server.name, tool.name)).collect::<Vec<_>>();
+    let known: BTreeSet<_> =
+        servers.iter().flat_map(|it| of(it).into_iter().chain([it.name.clone(), "*".into()])).collect();
+    let tick = |pattern: &str, label: &str, help: &str| {
+        choice("checkbox", ("tools[]", pattern), agent.tools.iter().any(|it| it == pattern), label, help)
+    };
+    html! {
+        fieldset {
+            legend { "Tools" }
+            (hidden("tools[]", ""))
+            (tick("*", "Every tool that you have allowed", "Also those that you allow later."))
+            @for server in servers {
+                (tick(&server.name, &format!("All of {}", server.name), ""))
+                .choices.inset {
+                    @for (tool, pattern) in server.tools.iter().zip(of(server)) { (tick(&pattern, &tool.name, "")) }
+                }
+            }
+            @for other in agent.tools.iter().filter(|it| *it != "*" && !known.contains(*it)) {
+                (tick(other, other, ""))
+            }
+            @if servers.is_empty() { p.quiet { a href="/servers" { "Connect a server" } " to give it tools." } }
+        }
+    }
+}
+
+/// Of one agent, or of the account.
+pub async fn budget(visit: &Visit, agent: Option<&str>) -> Result<Markup> {
+    let budgets: Vec<Budget> = visit.part("usage/budgets", json!({}), "budgets").await?;
+    let it = budgets.into_iter().find(|it| it.agent.as_deref() == agent && !it.imposed).unwrap_or_default();
+    Ok(html! {
+        section {
+            h2 { "Budget" }
+            p.quiet { "A run stops when it reaches a limit. Blank means none. Dollars need a price for the model." }
+            form.stack method="post" action="/do/usage/set_budget" data-done="Saved" {
+                (hidden("agent?", agent.unwrap_or_default()))
+                .columns {
+                    (field("Dollars a run", "run_cost:json").maybe(it.run_cost))
+                    (field("Dollars a day", "day_cost:json").maybe(it.day_cost))
+                    (field("Tokens a run", "run_tokens:json").maybe(it.run_tokens))
+                    (field("Tokens a day", "day_tokens:json").maybe(it.day_tokens))
+                }
+                button { "Save the budget" }
+            }
+        }
+    })
+}
+
+async fn enrolments(visit: &Visit, agent: &str) -> Result<Markup> {
+    let all: Vec<Enrolment> = visit.part("agent/exposed", json!({}), "enrolments").await?;
+    Ok(html! {
+        section {
+            h2 { "In other AI apps" }
+            p.quiet {
+                "Exposed over MCP, it is a tool for the apps under " a href="/account/access" { "Client access" } "."
+            }
+            ul.list {
+                @for it in all.iter().filter(|it| *it.agent == *agent) {
+                    li {
+                        div { code { (it.tool_name) } small { (visible(&it.description)) } }
+                        (action("Withdraw", "agent/withdraw").with("tool_name", &it.tool_name))
+                    }
+                }
+            }
+            form.stack method="post" action="/do/agent/expose" data-field="tool_name" data-done="Exposed" {
+                (hidden("agent", agent))
+                .columns {
+                    (field("Tool name", "tool_name?").example(agent))
+                    (field("Description", "description?").example("From its instructions"))
+                }
+                button { "Expose over MCP" }
+            }
+        }
+    })
+}

@@ -1,0 +1,174 @@
+//! The parts that forms are made of. `form` says what their names mean.
+
+use maud::{Markup, Render, html};
+
+/// A labelled input.
+#[derive(Default)]
+pub struct Field<'a> {
+    label: &'a str,
+    name: &'a str,
+    kind: &'a str,
+    value: String,
+    help: &'a str,
+    example: Option<&'a str>,
+    list: Option<&'a str>,
+    autocomplete: Option<&'a str>,
+    rows: Option<u32>,
+    required: bool,
+}
+
+pub fn field<'a>(label: &'a str, name: &'a str) -> Field<'a> {
+    Field { label, name, kind: if name.ends_with(":json") { "number" } else { "text" }, ..Field::default() }
+}
+
+impl<'a> Field<'a> {
+    pub fn value(self, value: impl ToString) -> Self {
+        Self { value: value.to_string(), ..self }
+    }
+
+    pub fn maybe(self, value: Option<impl ToString>) -> Self {
+        self.value(value.map(|value| value.to_string()).unwrap_or_default())
+    }
+
+    pub fn kind(self, kind: &'a str) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn help(self, help: &'a str) -> Self {
+        Self { help, ..self }
+    }
+
+    pub fn example(self, example: &'a str) -> Self {
+        Self { example: Some(example), ..self }
+    }
+
+    /// The id of a `datalist`.
+    pub fn list(self, list: &'a str) -> Self {
+        Self { list: Some(list), ..self }
+    }
+
+    pub fn autocomplete(self, purpose: &'a str) -> Self {
+        Self { autocomplete: Some(purpose), ..self }
+    }
+
+    pub fn lines(self, rows: u32) -> Self {
+        Self { rows: Some(rows), ..self }
+    }
+
+    pub fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+}
+
+impl Render for Field<'_> {
+    fn render(&self) -> Markup {
+        html! {
+            label.field {
+                span { (self.label) }
+                @if let Some(rows) = self.rows {
+                    // A browser drops the first line break.
+                    textarea name=(self.name) rows=(rows) placeholder=[self.example] required[self.required]
+                        autocapitalize="off" spellcheck="false" { "\n" (self.value) }
+                } @else {
+                    input type=(self.kind) name=(self.name) value=(self.value) placeholder=[self.example]
+                    list=[self.list]
+                        step=[(self.kind == "number").then_some("any")] required[self.required]
+                        autocomplete=(self.autocomplete.unwrap_or("off")) autocapitalize="off" spellcheck="false";
+                }
+                @if !self.help.is_empty() { small { (self.help) } }
+            }
+        }
+    }
+}
+
+pub fn hidden(name: &str, value: &str) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
+}
+
+/// A checkbox or a radio button.
+pub fn choice(kind: &str, (name, value): (&str, &str), is_on: bool, label: &str, help: &str) -> Markup {
+    html! {
+        label.choice {
+            input type=(kind) name=(name) value=(value) checked[is_on];
+            span { (label) @if !help.is_empty() { " " small { (help) } } }
+        }
+    }
+}
+
+/// Checkboxes that make a list, also an empty one.
+pub fn several<'a>(name: &str, all: impl IntoIterator<Item = &'a String>, chosen: &[String]) -> Markup {
+    html! {
+        (hidden(name, ""))
+        .choices { @for one in all { (choice("checkbox", (name, one), chosen.contains(one), one, "")) } }
+    }
+}
+
+/// `options` are values with their labels.
+pub fn select<'a>(
+    label: &str,
+    name: &str,
+    chosen: &str,
+    options: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Markup {
+    html! {
+        label.field {
+            span { (label) }
+            select name=(name) {
+                @for (value, label) in options { option value=(value) selected[value == chosen] { (label) } }
+            }
+        }
+    }
+}
+
+/// A button that calls an operation, or posts to a path.
+#[derive(Default)]
+pub struct Action<'a> {
+    label: &'a str,
+    target: &'a str,
+    arguments: Vec<(&'a str, &'a str)>,
+    question: Option<String>,
+    next: Option<&'a str>,
+    class: Option<&'a str>,
+}
+
+pub fn action<'a>(label: &'a str, target: &'a str) -> Action<'a> {
+    Action { label, target, ..Action::default() }
+}
+
+impl<'a> Action<'a> {
+    pub fn with(mut self, name: &'a str, value: &'a str) -> Self {
+        self.arguments.push((name, value));
+        self
+    }
+
+    pub fn primary(self) -> Self {
+        Self { class: Some("primary"), ..self }
+    }
+
+    /// Asks first.
+    pub fn confirm(self, question: impl Into<String>) -> Self {
+        Self { question: Some(question.into()), class: Some("danger"), ..self }
+    }
+
+    /// Where to go afterwards, in place of loading the page again.
+    pub fn then(self, next: &'a str) -> Self {
+        Self { next: Some(next), ..self }
+    }
+}
+
+impl Render for Action<'_> {
+    fn render(&self) -> Markup {
+        let path = if self.target.starts_with('/') { self.target.into() } else { format!("/do/{}", self.target) };
+        html! {
+            form.action method="post" action=(path) data-confirm=[&self.question] data-next=[self.next] {
+                @for (name, value) in &self.arguments { (hidden(name, value)) }
+                button class=[self.class] { (self.label) }
+            }
+        }
+    }
+}
+
+/// Text to take elsewhere.
+pub fn copyable(text: &str) -> Markup {
+    html! { .copyable { code { (text) } button type="button" data-copy { "Copy" } } }
+}

@@ -1,0 +1,162 @@
+//! Forms. The script posts them and shows the outcome in place, so a refused form keeps all that was typed.
+//!
+//! A field's name says how it becomes an argument: `name` is text, `name?` is text unless blank, `name:json` is a
+//! number or other JSON unless blank, and `name[]` is a list.
+
+use axum::Json;
+use axum::extract::{FromRequest, Path, Request};
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use maud::Markup;
+use murre_base::{Error, Result};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::text::explain;
+use super::visit::Visit;
+use crate::{App, api, reply};
+
+/// No other site can make a browser send it, since Murre answers no CORS preflight. That is what stops forged requests.
+const FORM_HEADER: &str = "murre-form";
+
+#[derive(Clone, Default)]
+pub struct Fields(Vec<(String, String)>);
+
+pub struct Form {
+    pub fields: Fields,
+    pub headers: HeaderMap,
+}
+
+/// What the script does next.
+#[derive(Default, Serialize)]
+pub struct Outcome {
+    /// Goes there or, with `html`, only shows that address.
+    to: Option<String>,
+    /// Elements that replace those of the same ids.
+    html: Option<String>,
+}
+
+pub struct Problem {
+    error: Error,
+    field: Option<String>,
+}
+
+pub type Posted = Result<Outcome, Problem>;
+
+impl FromRequest<App> for Form {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &App) -> Result<Self, Problem> {
+        let (parts, body) = request.into_parts();
+        let is_foreign = parts.headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin");
+        if is_foreign || !parts.headers.contains_key(FORM_HEADER) {
+            return Err(Error::forbidden("this form was not sent by one of Murre's pages")
+                .hint("they need JavaScript")
+                .into());
+        }
+        Ok(Self { fields: Fields::parse(&api::body(body).await?), headers: parts.headers })
+    }
+}
+
+impl Fields {
+    pub fn parse(encoded: &[u8]) -> Self {
+        Self(form_urlencoded::parse(encoded).map(|(name, value)| (name.into(), value.replace("\r\n", "\n"))).collect())
+    }
+
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Blank if it is missing.
+    pub fn text<'a>(&'a self, name: &'a str) -> &'a str {
+        self.all(name).last().unwrap_or_default()
+    }
+
+    /// None if it is blank.
+    pub fn given<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        Some(self.text(name).trim()).filter(|text| !text.is_empty())
+    }
+
+    pub fn arguments(&self) -> Result<Value> {
+        let mut arguments = Map::new();
+        for (name, value) in &self.0 {
+            let (name, kind) = name.split_at(name.find(['?', ':', '[']).unwrap_or(name.len()));
+            let value = match (kind, value.trim()) {
+                ("", _) => value.as_str().into(),
+                ("[]", item) => {
+                    let list = arguments.entry(name).or_insert(json!([])).as_array_mut();
+                    list.into_iter().for_each(|list| list.extend((!item.is_empty()).then(|| item.into())));
+                    continue;
+                }
+                (_, "") => continue,
+                ("?", text) => text.into(),
+                // A number field may send `.5` or `007`.
+                (_, text) => text.parse().or_else(|error| {
+                    let number = text.parse::<u64>().map(Value::from).or(text.parse::<f64>().map(Value::from));
+                    number.map_err(|_| Error::invalid(format!("`{name}` is not JSON: {error}")))
+                })?,
+            };
+            arguments.insert(name.into(), value);
+        }
+        Ok(arguments.into())
+    }
+}
+
+impl Outcome {
+    pub fn go(to: impl Into<String>) -> Self {
+        Self { to: Some(to.into()), html: None }
+    }
+
+    pub fn show(html: Markup) -> Self {
+        Self { to: None, html: Some(html.into_string()) }
+    }
+
+    pub fn at(self, address: String) -> Self {
+        Self { to: Some(address), ..self }
+    }
+}
+
+impl IntoResponse for Outcome {
+    fn into_response(self) -> Response {
+        Json(self).into_response()
+    }
+}
+
+impl Problem {
+    pub fn at(field: &str, error: Error) -> Self {
+        Self { field: Some(field.into()), error }
+    }
+}
+
+/// Operations name the argument at fault as `` `name` `` or as `argument "name"`.
+impl From<Error> for Problem {
+    fn from(mut error: Error) -> Self {
+        let parsed = error.message.strip_prefix("argument \"").and_then(|rest| rest.split_once("\": "));
+        let named = parsed.map(|(path, _)| path).or(error.message.split('`').nth(1));
+        let field = named.and_then(|path| path.split(['.', '[']).next()).map(Into::into);
+        error.message = parsed.map_or(error.message.clone(), |(_, cause)| cause.into());
+        Self { error, field }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let body = Json(json!({ "error": explain(&self.error), "field": self.field }));
+        (reply::status(self.error.kind), body).into_response()
+    }
+}
+
+/// A form whose fields are one operation's arguments.
+pub async fn operation(visit: Visit, Path((group, verb)): Path<(String, String)>, form: Form) -> Posted {
+    visit.call::<Value>(&format!("{group}/{verb}"), form.fields.arguments()?).await?;
+    Ok(Outcome::default())
+}
+
+/// `path` with these fields in its query, but for blank ones.
+pub fn address(path: &str, query: &[(&str, &str)]) -> String {
+    let mut encoded = form_urlencoded::Serializer::new(String::new());
+    match encoded.extend_pairs(query.iter().filter(|(_, value)| !value.is_empty())).finish() {
+        none if none.is_empty() => path.into(),
+        query => format!("{path}?{query}"),
+    }
+}

@@ -1,0 +1,124 @@
+//! The inbox: what waits for the person, and then the threads.
+
+use maud::{Markup, html};
+use murre_base::{Kind, Result, Time};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::cards::card;
+use super::form::address;
+use super::layout::{Page, Section, WAITING, empty};
+use super::text::{explain, sentence, visible};
+use super::thread::Thread;
+use super::visit::Visit;
+
+const PAGE: u32 = 30;
+
+#[derive(Deserialize)]
+struct Threads {
+    threads: Vec<Thread>,
+    #[serde(default)]
+    notices: Vec<Notice>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Notice {
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Hits {
+    hits: Vec<Hit>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Hit {
+    thread: String,
+    title: String,
+    text: String,
+    time: Time,
+}
+
+pub async fn page(visit: Visit) -> Page {
+    let query = visit.query.given("q");
+    let content = html! {
+        header.row {
+            h1 { "Inbox" }
+            form.search role="search" action="/inbox" {
+                input type="search" name="q" value=[query] aria-label="Search the inbox" placeholder="Search";
+            }
+        }
+        @if let Some(query) = query { (search(&visit, query).await?) } @else { (news(&visit).await?) }
+    };
+    visit.page(Section::Inbox, "Inbox", content).await
+}
+
+pub async fn news(visit: &Visit) -> Result<Markup> {
+    let cursor = visit.query.given("cursor");
+    let Threads { threads, notices, next } =
+        visit.call("inbox/list", json!({ "limit": PAGE, "cursor": cursor })).await?;
+    let waiting = if cursor.is_none() { visit.waiting().await? } else { Vec::new() };
+    Ok(html! {
+        #news data-live=[cursor.is_none().then_some("/inbox/live")] data-keyed {
+            @for approval in &waiting { (card(visit, approval, true)) }
+            @if waiting.len() == WAITING { p #more .quiet { "These are the oldest. Any others appear as you answer." } }
+            @for (place, notice) in notices.iter().enumerate() {
+                .note.row id={ "notice-" (place) } {
+                    p { (visible(&sentence(notice.text.split(": murre ").next().unwrap_or_default()))) }
+                    a.button href="/servers" { "Review" }
+                }
+            }
+            @if threads.is_empty() {
+                (empty("No threads yet.", html! { a.button.primary href="/" { "Ask something" } }))
+            }
+            ul #threads .list data-keyed {
+                @for thread in &threads {
+                    li.unread[thread.unread] id=(thread.id) {
+                        a href={ "/threads/" (thread.id) } {
+                            strong { @if thread.unread { span.unseen { "Unread: " } } bdi { (thread.title()) } }
+                            small {
+                                (thread.room.as_ref().unwrap_or(&thread.agent)) @if thread.caller.is_some() {
+                                    " · outside caller"
+                                }
+                            }
+                        }
+                        (visit.when(thread.updated))
+                    }
+                }
+            }
+            (older("", next))
+        }
+    })
+}
+
+async fn search(visit: &Visit, query: &str) -> Result<Markup> {
+    let found =
+        visit.call("inbox/search", json!({ "query": query, "limit": PAGE, "cursor": visit.query.given("cursor") }));
+    let back = html! { a.button href="/inbox" { "Show all threads" } };
+    let Hits { hits, next } = match found.await {
+        Err(error) if error.kind == Kind::InvalidArguments => return Ok(empty(&explain(&error), back)),
+        found => found?,
+    };
+    Ok(html! {
+        @if hits.is_empty() { (empty("No message holds all of these words.", back)) }
+        ul.list {
+            @for hit in hits {
+                li {
+                    a href={ "/threads/" (hit.thread) } { strong { bdi { (hit.title) } } small { bdi { (hit.text) } } }
+                    (visit.when(hit.time))
+                }
+            }
+        }
+        (older(query, next))
+    })
+}
+
+fn older(query: &str, next: Option<String>) -> Markup {
+    html! {
+        @if let Some(next) = next {
+            p #older { a.button href=(address("/inbox", &[("q", query), ("cursor", &next)])) { "Older" } }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The web app. Pages are rendered here and call operations, like every other client.
+
+mod access;
+mod account;
+mod activity;
+mod admin;
+mod agents;
+mod ask;
+mod assets;
+mod cards;
+mod chart;
+mod entry;
+mod fields;
+mod form;
+mod grants;
+mod inbox;
+mod layout;
+mod live;
+mod rooms;
+mod servers;
+mod text;
+mod thread;
+mod visit;
+
+use axum::Router;
+use axum::http::{HeaderMap, HeaderValue};
+use axum::middleware::map_response;
+use axum::response::Response;
+use axum::routing::{get, post};
+
+pub use layout::notice_page;
+
+use crate::App;
+
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         manifest-src 'self'; worker-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("cache-control", "no-store"),
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+];
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/", get(ask::home))
+        .route("/ask", post(ask::send))
+        .route("/threads/{id}", get(ask::page))
+        .route("/threads/{id}/live", get(live::thread))
+        .route("/runs/{run}/{result}", get(thread::result))
+        .route("/runs/{run}/{result}/{part}", get(thread::attachment))
+        .route("/decide", post(cards::decide))
+        .route("/inbox", get(inbox::page))
+        .route("/inbox/live", get(live::inbox))
+        .route("/agents", get(agents::list))
+        .route("/agents/models", get(agents::models))
+        .route("/agent", get(agents::page))
+        .route("/room", get(rooms::page))
+        .route("/servers", get(servers::list))
+        .route("/servers/import", post(servers::import))
+        .route("/server", get(servers::page).post(servers::save))
+        .route("/server/sign-in", post(servers::sign_in))
+        .route("/server/test", post(grants::test))
+        .route("/server/allow", post(grants::allow))
+        .route("/server/approve", post(grants::approve))
+        .route("/activity", get(activity::page))
+        .route("/activity/verify", post(activity::verify))
+        .route("/account", get(account::page))
+        .route("/account/pair", post(account::pair))
+        .route("/account/access", get(access::page).post(access::create))
+        .route("/admin", get(admin::users).post(admin::invite))
+        .route("/admin/settings", get(admin::settings))
+        .route("/admin/server", get(admin::server))
+        .route("/sign-in", get(entry::sign_in_page).post(entry::sign_in))
+        .route("/sign-out", post(entry::sign_out))
+        .route("/join", get(entry::join_page).post(entry::join))
+        .route("/pair", get(entry::pair_page).post(entry::pair))
+        .route("/setup", get(entry::setup_page).post(entry::setup))
+        .route("/do/{group}/{verb}", post(form::operation))
+        .merge(assets::routes())
+        .layer(map_response(async |response| guarded(response)))
+}
+
+pub fn is_navigation(headers: &HeaderMap) -> bool {
+    headers.get("accept").is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"))
+}
+
+/// Adds the headers that a response has not set itself.
+fn guarded(mut response: Response) -> Response {
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

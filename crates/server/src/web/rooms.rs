@@ -1,0 +1,54 @@
+//! A room's page.
+
+use maud::html;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::agents::names;
+use super::fields::{action, field, hidden, select, several};
+use super::layout::{Page, Section};
+use super::visit::Visit;
+
+#[derive(Default, Deserialize)]
+pub struct Room {
+    pub name: String,
+    pub members: Vec<String>,
+    instructions: String,
+    responder: String,
+    max_handoffs: Option<u32>,
+    #[serde(default)]
+    pub working: Vec<Value>,
+}
+
+pub async fn page(visit: Visit) -> Page {
+    let (name, agents) = (visit.query.given("name"), names(&visit, "agent").await?);
+    let room = match name {
+        Some(name) => visit.call("room/get", json!({ "name": name })).await?,
+        None => Room::default(),
+    };
+    // Members speak in their order, which saving keeps.
+    let in_order = room.members.iter().chain(agents.iter().filter(|agent| !room.members.contains(agent)));
+    let modes = [("everyone", "Everyone, in turn"), ("mentions", "Nobody: only mentions are answered")];
+    let responders = modes.into_iter().chain(agents.iter().map(|agent| (agent.as_str(), agent.as_str())));
+    let content = html! {
+        p.back { a href="/agents" { "Agents" } }
+        h1 { (name.unwrap_or("New room")) }
+        form.stack method="post" action=(if name.is_some() { "/do/room/update" } else { "/do/room/create" })
+            data-next="/agents" data-done="Saved" {
+            @if let Some(name) = name { (hidden("name", name)) } @else { (field("Name", "name").required()) }
+            fieldset { legend { "Members" } (several("members[]", in_order, &room.members)) }
+            (field("Shared instructions", "instructions").lines(4).value(&room.instructions))
+            (select("Who answers a message that mentions nobody", "responder", &room.responder, responders))
+            (field("Replies that members may draw from each other", "max_handoffs:json").maybe(room.max_handoffs)
+                .example("6"))
+            button.primary { @if name.is_some() { "Save" } @else { "Create" } }
+        }
+        @if let Some(name) = name {
+            section {
+                (action("Delete this room", "room/delete").with("name", name)
+                    .confirm("Delete the room? Its threads stay.").then("/agents"))
+            }
+        }
+    };
+    visit.page(Section::Agents, name.unwrap_or("New room"), content).await
+}

@@ -1,0 +1,149 @@
+//! The `admin` group: how this node is, its log, and restarting or stopping it.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use murre_base::db::Dialect;
+use murre_base::text::shorten;
+use murre_base::{Clock, Error, Result, Time};
+use murre_gate::{Area, Context, Effect, Operation, Operations, Spec};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+const LOG_LINES: usize = 500;
+const LINE_CHARS: usize = 2000;
+
+pub fn operations() -> Operations<Control> {
+    Operations::default().with::<GetStatus>().with::<GetLogs>().with::<Restart>().with::<Stop>()
+}
+
+#[derive(Clone)]
+pub struct Control {
+    started: Time,
+    pub log: Log,
+    /// None in a program that embeds Murre.
+    orders: Option<mpsc::UnboundedSender<Order>>,
+}
+
+#[derive(PartialEq)]
+pub enum Order {
+    Restart,
+    Stop,
+}
+
+/// Writes to stderr, and keeps the newest lines.
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<VecDeque<String>>>);
+
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let mut lines = self.0.lock();
+        if lines.len() == LOG_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(shorten(String::from_utf8_lossy(line).trim_end(), LINE_CHARS).into());
+        io::stderr().write_all(line).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Control {
+    pub fn new(orders: Option<mpsc::UnboundedSender<Order>>) -> Self {
+        Self { started: Clock::default().now(), log: Log::default(), orders }
+    }
+
+    /// The order is on record before it is given.
+    async fn give(&self, cx: &Context, order: Order) -> Result<Status> {
+        let orders = self.orders.clone().ok_or_else(|| Error::conflict("this Murre runs inside another program"))?;
+        cx.commit(move |tx, _| {
+            tx.after_commit(move || drop(orders.send(order)));
+            Ok(())
+        })
+        .await?;
+        GetStatus {}.call(self, cx).await
+    }
+}
+
+/// Shows how the node that answers is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct GetStatus {}
+
+#[derive(Serialize, JsonSchema)]
+struct Status {
+    version: &'static str,
+    started: Time,
+    database: &'static str,
+    /// Its jobs, such as threads with a run at work.
+    working: usize,
+    /// Whether it can be restarted and stopped from here.
+    controllable: bool,
+}
+
+impl Operation<Control> for GetStatus {
+    const SPEC: Spec = Spec::api("admin/status", Effect::Read, Area::Admin);
+    type Output = Status;
+
+    async fn call(self, control: &Control, cx: &Context) -> Result<Status> {
+        Ok(Status {
+            version: env!("CARGO_PKG_VERSION"),
+            started: control.started,
+            database: if cx.gate().db.dialect() == Dialect::Sqlite { "SQLite" } else { "PostgreSQL" },
+            working: cx.gate().jobs.working(),
+            controllable: control.orders.is_some(),
+        })
+    }
+}
+
+/// Shows the newest 500 lines of the node's log since its start, oldest first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct GetLogs {}
+
+#[derive(Serialize, JsonSchema)]
+struct Lines {
+    lines: VecDeque<String>,
+}
+
+impl Operation<Control> for GetLogs {
+    const SPEC: Spec = Spec::api("admin/logs", Effect::Read, Area::Admin);
+    type Output = Lines;
+
+    async fn call(self, control: &Control, _: &Context) -> Result<Lines> {
+        Ok(Lines { lines: control.log.0.lock().clone() })
+    }
+}
+
+/// Stops the node as SIGTERM does, and starts it again on the same address.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Restart {}
+
+impl Operation<Control> for Restart {
+    const SPEC: Spec = Spec::api("admin/restart", Effect::Local, Area::Admin);
+    type Output = Status;
+
+    async fn call(self, control: &Control, cx: &Context) -> Result<Status> {
+        control.give(cx, Order::Restart).await
+    }
+}
+
+/// Stops the node, as SIGTERM does.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Stop {}
+
+impl Operation<Control> for Stop {
+    const SPEC: Spec = Spec::api("admin/stop", Effect::Local, Area::Admin);
+    type Output = Status;
+
+    async fn call(self, control: &Control, cx: &Context) -> Result<Status> {
+        control.give(cx, Order::Stop).await
+    }
+}

@@ -1,0 +1,77 @@
+//! Sets the scene for `tests/peers/journey.js`, which goes through the app in Chromium.
+
+use std::convert::Infallible;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::Path;
+use axum::routing::post;
+use axum::{Json, Router};
+use futures_util::{FutureExt, StreamExt, stream::once};
+use murre_testkit::model::stream;
+use murre_testkit::shop::Authority;
+use murre_testkit::{Model, serve};
+use tokio::sync::Notify;
+
+use crate::peers::peer;
+use crate::*;
+
+#[tokio::test]
+#[ignore = "needs the peers"]
+async fn a_person_goes_from_the_first_run_to_approving_on_a_phone() {
+    let mut murre = prepare().await;
+    murre.env.retain(|name, _| name == "MURRE_DATABASE_URL");
+    murre.set("MURRE_PRIVATE_HOSTS", "127.0.0.1").boot().await;
+    let (murre, finish) = (Arc::new(murre), Arc::new(Notify::new()));
+    let (remote, cued) = (murre.shop.remote(Some(&Authority::default())).await, murre.clone());
+    let cues = post(async move |Path(what): Path<String>, text: String| Json(cue(&cued, &finish, &what, &text)));
+    let stage = serve(Router::new().route("/{what}", cues)).await;
+
+    murre_testkit::until("the link is printed", async || murre.log().contains("/join#")).await;
+    let scene = json!({
+        "link": murre.log().split_whitespace().find(|word| word.contains("/join#")),
+        "url": murre.url, "model": murre.model.url(), "key": Model::KEY,
+        "shop": murre.shop.entry(), "remote": remote.url, "stage": stage.url,
+    });
+    let mut node = tokio::process::Command::new("node");
+    node.arg(peer("journey.js")).env("SCENE", scene.to_string()).stdin(Stdio::null()).kill_on_drop(true);
+    let output = node.output().await.unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(output.status.success(), "{stdout}\n{stderr}\n{}", murre.log());
+}
+
+fn cue(murre: &Murre, finish: &Arc<Notify>, what: &str, text: &str) -> Value {
+    match what {
+        "request" => return murre.model.last_request(),
+        "change" => murre.shop.change_tools(|tools| tools[0]["description"] = text.into()),
+        "say" => murre.model.next(stream(&[json!({ "content": text })], Some("stop"))),
+        "refund" => {
+            for (name, arguments) in
+                [("shop_look", json!({ "id": "7" })), ("shop_refund", json!({ "id": "7", "amount": 24.9 }))]
+            {
+                let call =
+                    json!({ "index": 0, "id": name, "function": { "name": name, "arguments": arguments.to_string() } });
+                murre.model.next(stream(&[json!({ "tool_calls": [call] })], Some("tool_calls")));
+            }
+        }
+        // What follows `@@` waits for `finish`.
+        "slow" => {
+            let chunk = |text: &str, end: Option<&str>| {
+                format!(
+                    "data: {}\n\n",
+                    json!({ "choices": [{ "index": 0, "delta": { "content": text }, "finish_reason": end }] })
+                )
+            };
+            let (first, rest) = text.split_once("@@").unwrap();
+            let (first, rest) = (chunk(first, None), chunk(rest, Some("stop")) + "data: [DONE]\n\n");
+            let chunks = once(async { first }).chain(once(finish.clone().notified_owned().map(|()| rest)));
+            murre
+                .model
+                .next(([("content-type", "text/event-stream")], Body::from_stream(chunks.map(Ok::<_, Infallible>))));
+        }
+        "finish" => finish.notify_one(),
+        _ => assert_eq!(what, "ledger"),
+    }
+    json!(murre.shop.ledger())
+}
