@@ -219,7 +219,6 @@ impl Operation for SetProfile {
             if let Some(name) = &self.name {
                 check_name(name)?;
                 find(tx, name).ok().filter(|other| other.id != *me).map_or(Ok(()), |_| Err(taken(name)))?;
-                revise_all(tx)?;
             }
             let sql =
                 "UPDATE accounts SET name = COALESCE($2, name), time_zone = COALESCE($3, time_zone) WHERE id = $1";
