@@ -9,6 +9,10 @@ const CLIENT_URL: &str = "https://conformance-test.local/client-metadata.json";
 const SIGN_INS: usize = 3;
 
 pub async fn run(binary: &str, url: &str) {
+    // The suite starts all scenarios at once. Starved of CPU, it answers Murre's probe too late, and passes for
+    // an older server.
+    let turn = std::fs::File::create(format!("{binary}.lock")).unwrap();
+    turn.lock().unwrap();
     let context: Value = std::env::var("MCP_CONFORMANCE_CONTEXT").map_or(Value::Null, |it| it.parse().unwrap());
     let mut murre = Murre::prepare(binary).await;
     murre.set("MURRE_OAUTH_CLIENT_URL", CLIENT_URL).boot().await;
