@@ -1,20 +1,15 @@
 //! The `admin` group: how this node is, its log, and restarting or stopping it.
 
 use std::collections::VecDeque;
-use std::io::{self, Write};
-use std::sync::Arc;
 
 use murre_base::db::Dialect;
-use murre_base::text::shorten;
 use murre_base::{Clock, Error, Result, Time};
 use murre_gate::{Area, Context, Effect, Operation, Operations, Spec};
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-const LOG_LINES: usize = 500;
-const LINE_CHARS: usize = 2000;
+use super::log::Log;
 
 pub fn operations() -> Operations<Control> {
     Operations::default().with::<GetStatus>().with::<GetLogs>().with::<Restart>().with::<Stop>()
@@ -32,25 +27,6 @@ pub struct Control {
 pub enum Order {
     Restart,
     Stop,
-}
-
-/// Writes to stderr, and keeps the newest lines.
-#[derive(Clone, Default)]
-pub struct Log(Arc<Mutex<VecDeque<String>>>);
-
-impl Write for Log {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let mut lines = self.0.lock();
-        if lines.len() == LOG_LINES {
-            lines.pop_front();
-        }
-        lines.push_back(shorten(String::from_utf8_lossy(line).trim_end(), LINE_CHARS).into());
-        io::stderr().write_all(line).map(|()| line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl Control {
@@ -80,8 +56,8 @@ struct Status {
     version: &'static str,
     started: Time,
     database: &'static str,
-    /// Its jobs, such as threads with a run at work.
-    working: usize,
+    /// Its jobs, such as threads with a run at work, and its direct tool calls.
+    working: u32,
     /// Whether it can be restarted and stopped from here.
     controllable: bool,
 }
@@ -116,7 +92,7 @@ impl Operation<Control> for GetLogs {
     type Output = Lines;
 
     async fn call(self, control: &Control, _: &Context) -> Result<Lines> {
-        Ok(Lines { lines: control.log.0.lock().clone() })
+        Ok(Lines { lines: control.log.lines() })
     }
 }
 

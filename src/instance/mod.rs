@@ -2,6 +2,8 @@
 
 mod admin;
 mod listen;
+mod log;
+mod metrics;
 mod serve;
 mod settings;
 
@@ -11,6 +13,7 @@ use std::sync::Arc;
 use murre_agent::Runtime;
 use murre_base::db::{Db, Location};
 use murre_base::jobs::{Dispatcher, Jobs};
+use murre_base::metrics::Metrics;
 use murre_base::secrets::{Key, Secret, random_hex};
 use murre_base::settings::Settings;
 use murre_base::{AccountId, Clock, Error, Result};
@@ -38,6 +41,7 @@ pub fn declarations() -> impl Iterator<Item = Declaration> {
         .chain(murre_connectors::operations().declarations())
         .chain(murre_engines::operations().declarations())
         .chain(admin::operations().declarations())
+        .chain(metrics::operations().declarations())
 }
 
 /// The right to use a data folder.
@@ -131,21 +135,23 @@ impl Instance {
             murre_connectors::MIGRATIONS,
             murre_server::MIGRATIONS,
         ];
-        let db = Db::open(location, migrations.concat(), Clock::default()).await?;
+        let metrics = Metrics::default();
+        let db = Db::open(location, migrations.concat(), Clock::default(), &metrics).await?;
         let settings = Settings::load(&db, &key, overrides).await?;
-        let (jobs, dispatcher) = Jobs::new(db.clone(), claim.node()?);
-        let resources = Resources { db, key, settings: settings.clone(), jobs };
+        let (jobs, dispatcher) = Jobs::start(db.clone(), claim.node()?, settings.clone(), &metrics).await?;
+        let resources = Resources { db, key, settings: settings.clone(), jobs, metrics };
 
         let (stopping, stopped, providers) =
             (CancellationToken::new(), CancellationToken::new(), Providers::new(settings));
-        let runtime = Runtime::new(Arc::new(providers.clone()), stopping.clone(), stopped.clone());
+        let runtime = Runtime::new(&resources, Arc::new(providers.clone()), stopping.clone(), stopped.clone());
         let connectors = Connectors::new(resources.clone(), settings::rest_of_environment());
         let catalogue = Catalogue::default()
             .mount((), murre_gate::operations().and(settings::operations()).and(murre_server::operations()))
             .mount(runtime.clone(), murre_agent::operations())
             .mount(connectors.clone(), murre_connectors::operations())
             .mount(providers, murre_engines::operations())
-            .mount(control, admin::operations());
+            .mount(control, admin::operations())
+            .mount(metrics::Process::new(&resources.metrics), metrics::operations());
         let gate = Gate::new(
             resources,
             catalogue,

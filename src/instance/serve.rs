@@ -5,11 +5,12 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use futures_util::future::OptionFuture;
+use futures_util::future::{OptionFuture, join};
 use murre_agent::THREAD_JOB;
 use murre_base::{Error, Result};
 use murre_gate::approvals::ASKED_JOB;
 use murre_server::{Options, Profile};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -21,11 +22,16 @@ use super::settings::GRACE;
 use super::{Claim, Instance, Listener};
 use crate::folder::{self, Folder};
 
+/// What macOS takes, where the hard limit is "unlimited".
+const OPEN_MAX: u64 = 10_240;
+
 pub async fn serve(listen: Option<&str>) -> Result<()> {
     let (orders, mut ordered) = mpsc::unbounded_channel();
     let control = Control::new(Some(orders));
-    let log = control.log.clone();
-    tracing_subscriber::fmt().with_writer(move || log.clone()).with_target(false).log_internal_errors(false).init();
+    control.log.install()?;
+    // Each run under way has a socket or two, and shells start programs with room for 1,024.
+    let files = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.or(Some(OPEN_MAX)), maximum: files });
     let listen_for =
         |kind| signal(kind).map_err(|error| Error::internal(format!("signals cannot be handled: {error}")));
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
@@ -72,6 +78,11 @@ impl Instance {
             workers.spawn(dispatcher.run(kinds, workers.clone(), self.stopping.clone()));
             let upkeep = async move { tokio::join!(gate.keep_up(), connectors.keep_up()) };
             workers.spawn(self.stopping.clone().run_until_cancelled_owned(upkeep));
+            // Calls that finish while the node stops still need their leases, and may be followed.
+            let (gate, runtime) = (self.gate.clone(), self.runtime.clone());
+            let in_touch =
+                async move { tokio::join!(gate.jobs.keep_alive(), gate.settings.keep_up(&gate.db), runtime.keep_up()) };
+            tokio::spawn(self.stopped.clone().run_until_cancelled_owned(in_touch));
         }
         Ok(())
     }
@@ -101,7 +112,7 @@ impl Instance {
         };
         let finishing = timeout(self.gate.settings.seconds(&GRACE), finishing);
         if tokio::select! { finished = finishing => finished.is_ok(), () = hurry => false } {
-            let _ = timeout(Duration::from_secs(3), self.connectors.close()).await;
+            let _ = timeout(Duration::from_secs(3), join(self.gate.jobs.leave(), self.connectors.close())).await;
         } else {
             // Left as a crash would leave them. Disconnecting would turn a read that can be repeated into a failure.
             tracing::warn!("some calls were still under way; their runs go on at the next start");

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use murre_base::http::PRIVATE_HOSTS;
+use murre_base::jobs::{LEASE, QUEUE_LIMIT};
 use murre_base::secrets::{MASK, Secret};
 use murre_base::settings::{ALLOW_INSECURE_HTTP, Form, Setting, Settings};
 use murre_base::{Error, Result};
@@ -20,7 +21,7 @@ pub const GRACE: Setting = Setting {
 
 fn all() -> impl Iterator<Item = &'static Setting> {
     let others = murre_gate::SETTINGS.iter().chain(murre_connectors::SETTINGS).copied();
-    murre_engines::settings().chain(others).chain([&PRIVATE_HOSTS, &ALLOW_INSECURE_HTTP, &GRACE])
+    murre_engines::settings().chain(others).chain([&PRIVATE_HOSTS, &ALLOW_INSECURE_HTTP, &QUEUE_LIMIT, &LEASE, &GRACE])
 }
 
 pub fn from_environment() -> Result<HashMap<String, String>> {

@@ -120,3 +120,15 @@ async fn a_program_stops_being_startable_when_its_owner_stops_being_an_admin() {
     assert_eq!(murre.post("shop/look", json!({ "id": "1" })).await.status, 404);
     murre.post("server/test", json!({ "name": "shop" })).await.is_refused("forbidden", "admin");
 }
+
+#[tokio::test]
+async fn a_request_that_waits_ends_when_its_token_is_revoked() {
+    let murre = start().await;
+    let made = murre.ok("token/create", json!({ "name": "app", "scopes": ["agent:assistant"] })).await;
+    let (reply, _) =
+        tokio::join!(murre.post_as(text(&made["token"]), "agent/ask", json!({ "prompt": "stall" })), async {
+            murre.model.stalled(1).await;
+            murre.ok("token/revoke", json!({ "id": made["id"] })).await
+        });
+    reply.is_refused("unauthenticated", "stopped working");
+}

@@ -5,8 +5,9 @@ use murre_testkit::OWNER;
 use crate::*;
 
 /// What each scope reaches, as the manual puts it: areas, with `?` after those in which it may only read.
-const REACH: [(&[&str], &str); 14] = [
-    (&["full"], "account approvals agents chat runs threads inbox service identity admin"),
+const REACH: [(&[&str], &str); 15] = [
+    (&["full"], "account approvals agents chat runs threads inbox service identity admin metrics"),
+    (&["metrics"], "metrics identity"),
     (&["device"], "approvals agents? chat runs threads inbox identity"),
     (&["api:agent"], "agents? chat? runs? identity"),
     (&["api:agent", "write"], "agents chat runs identity"),

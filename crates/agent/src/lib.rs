@@ -10,11 +10,12 @@ mod rooms;
 mod runs;
 mod threads;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use murre_base::db::Migration;
 use murre_base::jobs::Worker;
-use murre_gate::{Gate, Operations};
+use murre_gate::{Gate, Operations, Resources};
 use tokio_util::sync::CancellationToken;
 
 pub use agents::enrolments::{Enrolment, Enrolments};
@@ -35,9 +36,13 @@ pub fn operations() -> Operations<Runtime> {
 
 /// What this crate keeps in memory. None of it is needed to go on after a crash.
 #[derive(Clone)]
-pub struct Runtime {
+pub struct Runtime(Arc<Parts>);
+
+#[doc(hidden)]
+pub struct Parts {
     models: Arc<dyn Models>,
     watchers: runs::Watchers,
+    reports: runs::Reports,
     /// From then on no new call is made.
     stopping: CancellationToken,
     /// From then on nobody is kept waiting for a run.
@@ -45,13 +50,32 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn new(models: Arc<dyn Models>, stopping: CancellationToken, stopped: CancellationToken) -> Self {
-        Self { models, watchers: runs::Watchers::default(), stopping, stopped }
+    pub fn new(
+        resources: &Resources,
+        models: Arc<dyn Models>,
+        stopping: CancellationToken,
+        stopped: CancellationToken,
+    ) -> Self {
+        let (watchers, reports) = (runs::Watchers::new(resources.db.clone()), runs::Reports::new(&resources.metrics));
+        Self(Arc::new(Parts { models, watchers, reports, stopping, stopped }))
+    }
+
+    /// Passes runs' events on to those who follow them at other nodes. Runs until dropped.
+    pub async fn keep_up(&self) {
+        self.watchers.live.serve_followers().await;
     }
 
     /// Does the jobs of the kind [`THREAD_JOB`].
     pub fn worker(&self, gate: &Gate) -> Worker {
         let (runtime, gate) = (self.clone(), gate.clone());
         Box::new(move |lease| Box::pin(runs::drive(runtime.clone(), gate.clone(), lease)))
+    }
+}
+
+impl Deref for Runtime {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
     }
 }

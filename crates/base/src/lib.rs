@@ -5,6 +5,7 @@
 pub mod db;
 pub mod http;
 pub mod jobs;
+pub mod metrics;
 pub mod search;
 pub mod secrets;
 pub mod settings;
@@ -14,6 +15,7 @@ pub mod wake;
 mod clock;
 mod error;
 mod id;
+mod lanes;
 
 pub use clock::{Clock, Time};
 pub use error::{Error, Kind, Result};

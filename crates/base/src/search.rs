@@ -1,5 +1,6 @@
 //! Full-text search. Text is split into words here, so that both databases find the same things.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use unicode_normalization::UnicodeNormalization;
@@ -17,6 +18,10 @@ const QUERY_WORDS: usize = 32;
 /// From this length on, a word of the query also finds the words that begin with it.
 const PREFIX_CHARS: usize = 4;
 
+/// Each commit that adds to SQLite's index costs it a new segment, and later a merge. So short texts wait in a plain
+/// table, which a search reads whole, until there are this many, or one has this many bytes of words.
+const NEW: (u32, usize) = (256, 4096);
+
 /// The index of one table's texts, by their `SERIAL` ids. A migration makes it with
 /// `CREATE SEARCH INDEX name ON table;`. A row that is deleted leaves the index by itself.
 pub struct Index(pub &'static str);
@@ -30,11 +35,17 @@ impl Index {
                 seen.insert(word);
             }
         }
-        let value = match tx.dialect() {
-            Dialect::Sqlite => "$2",
-            Dialect::Postgres => "array_to_tsvector(string_to_array($2, ' '))",
-        };
-        tx.execute(&format!("INSERT INTO {} (rowid, words) VALUES ($1, {value})", self.0), &[&id, &line]).map(drop)
+        let name = self.0;
+        if tx.dialect() == Dialect::Postgres {
+            let sql = format!("INSERT INTO {name} VALUES ($1, array_to_tsvector(string_to_array($2, ' ')))");
+            return tx.execute(&sql, &[&id, &line]).map(drop);
+        }
+        tx.execute(&format!("INSERT INTO {name}_new VALUES ($1, $2)"), &[&id, &line])?;
+        if line.len() >= NEW.1 || tx.one::<u32>(&format!("SELECT COUNT(*) FROM {name}_new"), &[])? >= NEW.0 {
+            tx.execute(&format!("INSERT INTO {name} (rowid, words) SELECT id, words FROM {name}_new"), &[])?;
+            tx.execute(&format!("DELETE FROM {name}_new"), &[])?;
+        }
+        Ok(())
     }
 
     /// The ids under `before` of the account's texts that hold every word, newest first.
@@ -55,7 +66,17 @@ impl Index {
             terms += &format!("{and}{quote}{word}{quote}{}", if is_prefix(word) { prefix } else { "" });
         }
         let sql = format!("SELECT rowid FROM {} WHERE {matches} AND rowid < $2 ORDER BY rowid DESC LIMIT $3", self.0);
-        conn.all(&sql, &[&terms, &before, &most])
+        let mut found = conn.all(&sql, &[&terms, &before, &most])?;
+        if conn.dialect() == Dialect::Sqlite {
+            let sql = format!("SELECT id, words FROM {}_new WHERE id < $1 AND instr(words || ' ', $2) = 1", self.0);
+            conn.each(&sql, &[&before, &(account_word(account) + " ")], |(id, line): (i64, String)| {
+                let is_there = |wanted: &String| line.split(' ').any(|word| finds(wanted, word));
+                found.extend(query.0.iter().all(is_there).then_some(id));
+            })?;
+            found.sort_by_key(|id| Reverse(*id));
+            found.truncate(most as usize);
+        }
+        Ok(found)
     }
 }
 
@@ -77,12 +98,16 @@ impl Query {
 
     /// About `most` characters of `text`, on one line, from shortly before the first word that matches.
     pub fn excerpt(&self, text: &str, most: usize) -> String {
-        let wanted = |word: String| self.0.iter().any(|w| if is_prefix(w) { word.starts_with(w) } else { word == *w });
+        let wanted = |word: String| self.0.iter().any(|wanted| finds(wanted, &word));
         let first = text.split_whitespace().position(|piece| words(piece).any(wanted)).unwrap_or(0);
         let skipped = first.saturating_sub(5);
         let line = text.split_whitespace().skip(skipped).take(most).collect::<Vec<_>>().join(" ");
         format!("{}{}", if skipped > 0 { "…" } else { "" }, shorten(&line, most))
     }
+}
+
+fn finds(wanted: &str, word: &str) -> bool {
+    if is_prefix(wanted) { word.starts_with(wanted) } else { word == wanted }
 }
 
 fn is_prefix(word: &str) -> bool {

@@ -1,41 +1,45 @@
-//! Wake-ups between the tasks of one process. They only save waiting: the database stays the truth.
+//! Wake-ups between tasks, and between nodes. They only save waiting: the database stays the truth.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::Value;
 use tokio::sync::mpsc;
 
-type Topics<K, M> = Arc<Mutex<HashMap<K, Vec<mpsc::UnboundedSender<M>>>>>;
+type Topics<K, M> = Arc<Mutex<HashMap<K, BTreeMap<u64, mpsc::UnboundedSender<M>>>>>;
 
 /// Passes messages to whoever listens on a topic at that moment. A topic with no listener costs nothing.
 pub struct Hub<K, M> {
     topics: Topics<K, M>,
 }
 
+/// It has room for 32 messages from the start, so keep `M` small.
 pub struct Listener<K: Hash + Eq, M> {
     topics: Topics<K, M>,
     topic: K,
+    number: u64,
     messages: mpsc::UnboundedReceiver<M>,
 }
 
 impl<K: Hash + Eq + Clone, M: Clone> Hub<K, M> {
     pub fn listen(&self, topic: &K) -> Listener<K, M> {
-        let (sender, messages) = mpsc::unbounded_channel();
-        self.topics.lock().entry(topic.clone()).or_default().push(sender);
-        Listener { topics: self.topics.clone(), topic: topic.clone(), messages }
+        let ((sender, messages), mut topics) = (mpsc::unbounded_channel(), self.topics.lock());
+        let listeners = topics.entry(topic.clone()).or_default();
+        let number = listeners.last_key_value().map_or(0, |(last, _)| last + 1);
+        listeners.insert(number, sender);
+        Listener { topics: self.topics.clone(), topic: topic.clone(), number, messages }
     }
 
     /// Makes the message only if someone listens.
     pub fn tell(&self, topic: &K, message: impl FnOnce() -> M) {
-        let topics = self.topics.lock();
-        let Some((last, others)) = topics.get(topic).and_then(|listeners| listeners.split_last()) else { return };
-        let message = message();
-        for listener in others {
-            let _ = listener.send(message.clone());
+        if let Some(listeners) = self.topics.lock().get(topic) {
+            for (listener, message) in listeners.values().zip(std::iter::repeat_n(message(), listeners.len())) {
+                let _ = listener.send(message);
+            }
         }
-        let _ = last.send(message);
     }
 }
 
@@ -59,21 +63,54 @@ impl<K: Hash + Eq, M> Listener<K, M> {
         }
     }
 
-    /// A message that has already arrived.
-    pub fn ready(&mut self) -> Option<M> {
-        self.messages.try_recv().ok()
+    /// Drops what has arrived, for a listener who is about to look for itself.
+    pub fn skip_all(&mut self) {
+        while self.messages.try_recv().is_ok() {}
     }
 }
 
 impl<K: Hash + Eq, M> Drop for Listener<K, M> {
     fn drop(&mut self) {
-        self.messages.close();
         let mut topics = self.topics.lock();
         if let Some(listeners) = topics.get_mut(&self.topic) {
-            listeners.retain(|listener| !listener.is_closed());
+            listeners.remove(&self.number);
             if listeners.is_empty() {
                 topics.remove(&self.topic);
             }
         }
+    }
+}
+
+/// Topics that span the nodes of a database. One node's signals arrive in order, but any may be lost on the way:
+/// whoever must not miss a change also looks for it now and then.
+#[derive(Clone, Default)]
+pub struct Signals {
+    pub(crate) here: Hub<String, Arc<Value>>,
+    /// Takes `[topic, message]` as a line of JSON. None on SQLite, which has one node.
+    pub(crate) others: Option<flume::Sender<String>>,
+}
+
+pub type Hearing = Listener<String, Arc<Value>>;
+
+impl Signals {
+    pub fn listen(&self, topic: impl Into<String>) -> Hearing {
+        self.here.listen(&topic.into())
+    }
+
+    /// Whether there can be other nodes.
+    pub fn has_others(&self) -> bool {
+        self.others.is_some()
+    }
+
+    /// A message of more than 7,000 bytes may be dropped.
+    pub fn tell_others(&self, topic: &str, message: &impl Serialize) {
+        if let Some(others) = &self.others {
+            serde_json::to_string(&(topic, message)).into_iter().for_each(|line| drop(others.try_send(line)));
+        }
+    }
+
+    pub(crate) fn tell_all(&self, topic: &String) {
+        self.here.tell(topic, Arc::default);
+        self.tell_others(topic, &());
     }
 }

@@ -2,11 +2,13 @@
 #![allow(clippy::unwrap_used)]
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use murre_base::db::{Db, Migration};
 use murre_base::jobs::{Job, Jobs, Lease, Worker};
+use murre_base::metrics::Metrics;
 use murre_base::search::{Index, Query};
+use murre_base::secrets::Key;
+use murre_base::settings::Settings;
 use murre_base::{AccountId, Clock, Error, Kind, Result};
 use murre_testkit::Database;
 use tempfile::TempDir;
@@ -22,18 +24,23 @@ const NOTES: Migration = Migration {
 
 struct Place {
     database: Database,
-    clock: Clock,
     _folder: TempDir,
 }
 
 impl Place {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { database: Database::new(folder.path()), clock: Clock::default(), _folder: folder }
+        Self { database: Database::new(folder.path()), _folder: folder }
     }
 
     async fn open(&self, more: &[Migration]) -> Result<Db> {
-        Db::open(self.database.location(), [murre_base::MIGRATIONS, more].concat(), self.clock.clone()).await
+        Db::open(
+            self.database.location(),
+            [murre_base::MIGRATIONS, more].concat(),
+            Clock::default(),
+            &Metrics::default(),
+        )
+        .await
     }
 }
 
@@ -118,6 +125,22 @@ async fn search_finds_words_within_one_account() {
     }
 }
 
+#[tokio::test]
+async fn search_pages_through_old_and_new_texts_alike() {
+    let place = Place::new();
+    let db = place.open(&[NOTES]).await.unwrap();
+    let found = db.write(|tx| {
+        let (index, account, query) = (Index("note_words"), AccountId::generate(), Query::parse("petr 0")?);
+        for n in 1..=600 {
+            let id = tx.insert("INSERT INTO notes (body) VALUES ('')", &[])?;
+            index.add(tx, id, &account, &format!("petrel {}", n % 50))?;
+        }
+        tx.execute("DELETE FROM notes WHERE id IN (400, 550)", &[])?;
+        Ok([index.find(tx, &account, &query, i64::MAX, 4)?, index.find(tx, &account, &query, 350, 2)?])
+    });
+    assert_eq!(found.await.unwrap(), [vec![600, 500, 450, 350], vec![300, 250]]);
+}
+
 /// A node whose worker hands each lease to the test, and then stays at work.
 struct Node {
     jobs: Jobs,
@@ -126,8 +149,10 @@ struct Node {
 }
 
 impl Node {
-    fn start(db: &Db, name: &str) -> Self {
-        let ((jobs, dispatcher), (leased, leases)) = (Jobs::new(db.clone(), name.into()), mpsc::unbounded_channel());
+    async fn start(db: &Db, name: &str) -> Self {
+        let settings = Settings::load(db, &Key::parse(&"0".repeat(64)).unwrap(), HashMap::new()).await.unwrap();
+        let (jobs, dispatcher) = Jobs::start(db.clone(), name.into(), settings, &Metrics::default()).await.unwrap();
+        let (leased, leases) = mpsc::unbounded_channel();
         let worker: Worker = Box::new(move |lease| {
             leased.send(lease).unwrap();
             Box::pin(std::future::pending())
@@ -150,7 +175,7 @@ impl Node {
 async fn a_job_queued_while_it_runs_runs_once_more() {
     let place = Place::new();
     let db = place.open(&[]).await.unwrap();
-    let mut node = Node::start(&db, "a");
+    let mut node = Node::start(&db, "a").await;
     for _ in 0..3 {
         node.queue(&db).await;
     }
@@ -162,16 +187,15 @@ async fn a_job_queued_while_it_runs_runs_once_more() {
 }
 
 #[tokio::test]
-async fn a_silent_node_loses_its_lease_and_can_write_no_more() {
+async fn a_process_that_is_replaced_loses_its_lease_and_can_write_no_more() {
     let place = Place::new();
     let db = place.open(&[]).await.unwrap();
-    let mut silent = Node::start(&db, "a");
+    let mut silent = Node::start(&db, "a").await;
     silent.queue(&db).await;
     let old = silent.leases.recv().await.unwrap();
     drop(silent);
-    place.clock.advance(Duration::from_secs(60));
 
-    let new = Node::start(&db, "b").leases.recv().await.unwrap();
+    let new = Node::start(&db, "a").await.leases.recv().await.unwrap();
     assert_eq!(new.restarts, 1);
     assert_eq!(db.write(move |tx| old.check(tx)).await.unwrap_err().kind, Kind::Conflict);
     db.write(move |tx| new.check(tx)).await.unwrap();

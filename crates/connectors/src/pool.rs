@@ -23,6 +23,7 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(8);
 /// Not every server says when its tools change.
 const LIST_AGAIN_AFTER: Duration = Duration::from_secs(300);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const RETIRED: &str = "server retired";
 
 /// What it takes to reach a server for one account.
 #[derive(Clone)]
@@ -91,8 +92,7 @@ impl Pool {
         self.0.lock().retain(|(id, _), slot| id != server || !is_failing(slot));
     }
 
-    /// Ends a server's connections, each once its calls under way are over.
-    pub fn retire(&self, server: &ServerId) {
+    fn retire(&self, server: &ServerId) {
         self.0.lock().retain(|(id, _), _| id != server);
     }
 }
@@ -226,10 +226,19 @@ impl Connectors {
         });
     }
 
-    /// Ends idle connections. Runs until dropped.
+    /// Ends a server's connections on every node, each once its calls under way are over.
+    pub(crate) fn retire(&self, server: &ServerId) {
+        self.0.pool.retire(server);
+        self.db.signals().tell_others(RETIRED, server);
+    }
+
+    /// Ends the connections that are idle, or that another node retires. Runs until dropped.
     pub async fn keep_up(&self) {
+        let mut retired = self.db.signals().listen(RETIRED);
         loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            if let Ok(server) = tokio::time::timeout(Duration::from_secs(1), retired.next()).await {
+                self.0.pool.retire(&server.as_str().unwrap_or_default().into());
+            }
             let idle = self.settings.seconds(&IDLE);
             self.0.pool.0.lock().retain(|_, slot| {
                 let is_busy = |state: tokio::sync::MutexGuard<State>| matches!(&*state, State::Up(session) if Arc::strong_count(session) > 1);

@@ -117,7 +117,14 @@ pub fn settings() -> impl Iterator<Item = &'static Setting> {
 pub struct Providers {
     settings: Settings,
     /// For each provider, the client for its latest address. A client keeps connections open.
-    clients: Arc<Mutex<HashMap<&'static str, (Url, Client)>>>,
+    lines: Arc<Mutex<HashMap<&'static str, Line>>>,
+}
+
+struct Line {
+    /// The address as it was written, and whether plain http was allowed.
+    asked: (String, bool),
+    base: Url,
+    client: Client,
 }
 
 /// How to reach a provider.
@@ -128,7 +135,7 @@ pub(crate) struct Access {
 
 impl Providers {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, clients: Arc::default() }
+        Self { settings, lines: Arc::default() }
     }
 
     pub(crate) fn access(&self, provider: &Provider) -> Access {
@@ -140,14 +147,16 @@ impl Providers {
             return Err(Error::conflict(format!("provider {} has no key", provider.name))
                 .hint(format!("run `murre setup`, or set {} and start Murre again", provider.key.name)));
         }
-        let address = base_url.as_deref().unwrap_or(provider.default_url);
-        let base = http::address(address, self.settings.flag(&ALLOW_INSECURE_HTTP))
-            .map_err(|error| error.during(provider.base_url.name))?;
-        let mut clients = self.clients.lock();
-        let client = match clients.get(provider.name).filter(|(known, _)| *known == base) {
-            Some((_, client)) => client.clone(),
-            None => clients.entry(provider.name).insert_entry((base.clone(), http::client(&base)?)).get().1.clone(),
+        let asked = (base_url.unwrap_or_else(|| provider.default_url.into()), self.settings.flag(&ALLOW_INSECURE_HTTP));
+        let mut lines = self.lines.lock();
+        let line = match lines.get(provider.name).filter(|line| line.asked == asked) {
+            Some(line) => line,
+            None => {
+                let base = http::address(&asked.0, asked.1).map_err(|error| error.during(provider.base_url.name))?;
+                lines.entry(provider.name).insert_entry(Line { asked, client: http::client(&base)?, base }).into_mut()
+            }
         };
+        let (client, base) = (line.client.clone(), line.base.clone());
         let (silence, most_output) = (self.settings.seconds(&SILENCE), self.settings.number(&MOST_OUTPUT));
         Ok(Endpoint { provider, client, base, key, silence, most_output, thinks: self.settings.flag(&THINKING) })
     }

@@ -2,6 +2,7 @@
 //!
 //! Providers want a plain object at the root and `items` on every array, and many cannot follow a reference.
 
+use murre_gate::Tool;
 use serde_json::{Map, Value, json};
 
 /// How often a schema may appear inside itself.
@@ -12,7 +13,11 @@ const INLINED: usize = 2000;
 
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
-pub fn plain(schema: &Value) -> Value {
+pub fn of(tool: &Tool) -> &Value {
+    tool.plain_input.get_or_init(|| plain(&tool.input))
+}
+
+fn plain(schema: &Value) -> Value {
     let mut root = match (Inliner { root: schema, open: Vec::new(), left: INLINED }).copy(schema, 0) {
         Value::Object(root) => root,
         _ => Map::new(),

@@ -94,7 +94,12 @@ impl Gate {
     /// The tools that the model is shown.
     pub fn offered(&self, conn: &mut Conn, acting: &Acting) -> Result<Vec<Arc<Tool>>> {
         let granted = self.0.toolsets.at(conn, &acting.account, acting.revision)?;
-        let built_in = self.0.catalogue.all().filter(|tool| acting.may_use(tool) && granted.get(&tool.alias).is_none());
+        let built_in = self
+            .0
+            .catalogue
+            .for_models
+            .iter()
+            .filter(|tool| acting.may_use(tool) && granted.get(&tool.alias).is_none());
         Ok(built_in.chain(granted.tools.iter().filter(|tool| acting.may_use(tool))).cloned().collect())
     }
 
@@ -210,13 +215,15 @@ impl Gate {
 impl Acting {
     fn may_use(&self, tool: &Tool) -> bool {
         // Built-in services reach all of the account's data, which is not an outsider's.
-        let is_permitted = (self.outsider.is_none() || tool.terms().is_some())
-            && self.tools.iter().any(|pattern| pattern.matches(tool));
+        let is_permitted = || {
+            (self.outsider.is_none() || tool.terms().is_some())
+                && self.tools.iter().any(|pattern| pattern.matches(tool))
+        };
         tool.surfaces.contains(&Surface::Model)
             && match tool.area {
                 Area::Prompt => true,
                 Area::Delegation => self.may_delegate,
-                _ => is_permitted,
+                _ => is_permitted(),
             }
     }
 }

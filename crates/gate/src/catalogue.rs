@@ -98,21 +98,25 @@ impl<State: Send + Sync + 'static> Operations<State> {
 }
 
 #[derive(Default)]
-pub struct Catalogue(BTreeMap<String, Arc<Tool>>);
+pub struct Catalogue {
+    by_name: BTreeMap<String, Arc<Tool>>,
+    pub(crate) for_models: Vec<Arc<Tool>>,
+}
 
 impl Catalogue {
     pub fn mount<State: Send + Sync + 'static>(mut self, state: State, operations: Operations<State>) -> Self {
         let state = Arc::new(state);
         for Unmounted { declaration, check, call } in operations.0 {
             let tool = Tool::built_in(declaration, check, Box::new(Mounted { state: state.clone(), call }));
-            let earlier = self.0.insert(tool.name.clone(), Arc::new(tool));
+            let earlier = self.by_name.insert(tool.name.clone(), Arc::new(tool));
             assert!(earlier.is_none(), "two operations have one name");
         }
+        self.for_models = self.all().filter(|tool| tool.surfaces.contains(&Surface::Model)).cloned().collect();
         self
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Arc<Tool>> {
-        self.0.get(name)
+        self.by_name.get(name)
     }
 
     /// No built-in group has `_` in its name.
@@ -121,7 +125,7 @@ impl Catalogue {
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Tool>> {
-        self.0.values()
+        self.by_name.values()
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::audit::{self, Entry, Outcome, RecordId};
 use crate::replies::{Receipt, Reply};
-use crate::tokens::{Bearer, TokenId};
+use crate::tokens::{self, Bearer, TokenId};
 use crate::{Acting, Effect, Gate, Hangup, Name, Reach, Surface, Tool, masking};
 
 /// Takes what a call says ahead of its result. It must not block.
@@ -117,6 +117,14 @@ impl Context {
         }
     }
 
+    /// Ends when the caller's token stops working. Whatever waits for long must give up then.
+    pub async fn shut_out(&self) -> Error {
+        match &self.bearer {
+            Some(bearer) => tokens::until_void(&self.gate.db, bearer).await,
+            None => std::future::pending().await,
+        }
+    }
+
     pub fn is_admin(&self) -> bool {
         self.is_person() && self.bearer.as_ref().is_some_and(|bearer| bearer.admin)
     }
@@ -169,7 +177,7 @@ impl Context {
         F: FnOnce(&mut Conn, &AccountId) -> Result<T> + Send + 'static,
     {
         let account = self.account.clone();
-        self.gate.db.read(move |conn| queries(conn, &account)).await
+        self.gate.db.of(&self.account).read(move |conn| queries(conn, &account)).await
     }
 
     /// Calls a built-in `read` operation as the same caller. It is how a feature reaches sideways or up.
@@ -195,7 +203,8 @@ impl Context {
             return Ok(serde_json::from_value(first)?);
         }
         let (gate, account, tool, begun) = (self.gate.clone(), self.account.clone(), self.tool.clone(), self.begun);
-        let result = self.gate.db.write(move |tx| {
+        let (db, repeatable) = (gate.db.of(&account), receipt.clone());
+        let result = db.write(move |tx| {
             let result = change(tx, &account)?;
             trail.finish(&gate, tx, &account, Outcome::Ok, None, begun)?;
             if let Some(receipt) = receipt {
@@ -203,7 +212,14 @@ impl Context {
             }
             Ok(result)
         });
-        let result = result.await?;
+        let result = match (result.await, repeatable) {
+            // The same request may have committed on another node meanwhile.
+            (Err(error), Some(receipt)) if error.kind == Kind::Conflict => match receipt.find(&db).await? {
+                Some(Reply::Committed(first)) => serde_json::from_value(first)?,
+                _ => return Err(error),
+            },
+            (result, _) => result?,
+        };
         *self.books.lock() = Books::default();
         Ok(result)
     }

@@ -68,12 +68,14 @@ impl Gate {
         surface: Surface,
         wanted: &str,
     ) -> Result<Caller> {
-        let (mut bearer, granted) = self.authenticate(shown, peer, wanted).await?;
+        let (mut bearer, granted) =
+            self.authenticate(shown, peer, wanted).await.inspect_err(|error| self.0.requests.add(error.kind, 1))?;
         bearer.surface = surface;
         if let Err((error, first)) = self.0.rates.admit(self, &bearer) {
             if first {
                 self.record_refusal(Asker::Bearer(&bearer).entry(wanted, None, Value::Null), &error).await;
             }
+            self.0.requests.add(error.kind, 1);
             return Err(error);
         }
         Ok(Caller { bearer: Arc::new(bearer), granted })
@@ -98,6 +100,12 @@ impl Gate {
 
     /// Runs a request to its end. Dropping the future leaves its record open, so give it a task of its own.
     pub async fn call(&self, caller: Caller, request: Request) -> Result<Value> {
+        let result = self.pass(caller, request).await;
+        self.0.requests.add(result.as_ref().map_or_else(|error| error.kind.to_string(), |_| "ok".into()), 1);
+        result
+    }
+
+    async fn pass(&self, caller: Caller, request: Request) -> Result<Value> {
         let Request { name, arguments, idempotency_key, events, hangup } = request;
         let caller = self.with_frozen(caller, Some(&name)).await;
         let (bearer, asker) = (caller.bearer.clone(), Asker::Bearer(&caller.bearer));
@@ -122,9 +130,10 @@ impl Gate {
                 Some(receipt) => (Some(self.0.turns.take(receipt).await), receipt.find(&self.db).await?),
                 None => (None, None),
             };
-            Ok((tool, reach, arguments, receipt, turn, first))
+            let place = (first.is_none() && !tool.is_built_in()).then(|| self.jobs.place(&bearer.account));
+            Ok((tool, reach, arguments, receipt, (turn, place.transpose()?), first))
         };
-        let (tool, reach, mut arguments, mut receipt, _turn, first) = match checked.await {
+        let (tool, reach, mut arguments, mut receipt, _held, first) = match checked.await {
             Ok(checked) => checked,
             Err(error) => {
                 self.record_refusal(entry, &error).await;
@@ -203,7 +212,8 @@ impl Gate {
         entry: Entry,
     ) -> Result<(Permit, Option<Receipt>)> {
         let (gate, bearer, tool) = (self.clone(), bearer.clone(), tool.clone());
-        let admitted = self.db.write(move |tx| {
+        let db = self.db.of(&bearer.account);
+        let admitted = db.write(move |tx| {
             let yes = approvals::given_to(&gate, tx, &bearer, &tool, &arguments)?;
             let warrant = yes.as_ref().map_or(Warrant::None, Warrant::Yes);
             Ok(match gate.judge(tx, Asker::Bearer(&bearer), &tool, arguments, warrant)? {
@@ -255,7 +265,8 @@ impl Gate {
             Err(_) => (receipt, None),
         });
         let (gate, account) = (self.clone(), bearer.account.clone());
-        let written = self.db.write(move |tx| {
+        let db = self.db.of(&account);
+        let written = db.write(move |tx| {
             trail.finish(&gate, tx, &account, outcome, refusal.as_ref(), begun)?;
             match reply {
                 Some((receipt, Some(result))) => receipt.keep(tx, &account, &Reply::Finished(result)),
@@ -269,8 +280,8 @@ impl Gate {
     }
 
     pub(crate) async fn record_refusal(&self, entry: Entry, error: &Error) {
-        let (key, error) = (self.key.clone(), error.clone());
-        if let Err(error) = self.db.write(move |tx| audit::refuse(&key, tx, &entry, None, &error)).await {
+        let (db, key, error) = (self.db.of(&entry.account), self.key.clone(), error.clone());
+        if let Err(error) = db.write(move |tx| audit::refuse(&key, tx, &entry, None, &error)).await {
             tracing::warn!("a refusal could not be recorded: {error}");
         }
     }

@@ -37,6 +37,7 @@ use std::sync::Arc;
 
 use murre_base::db::{Db, Migration};
 use murre_base::jobs::Jobs;
+use murre_base::metrics::{Counters, Metrics};
 use murre_base::secrets::Key;
 use murre_base::settings::{Form, Setting, Settings};
 
@@ -92,6 +93,7 @@ pub struct Resources {
     pub key: Key,
     pub settings: Settings,
     pub jobs: Jobs,
+    pub metrics: Metrics,
 }
 
 #[derive(Clone)]
@@ -106,6 +108,7 @@ struct Parts {
     turns: replies::Turns,
     settled: budgets::Settled,
     hashing: Arc<tokio::sync::Mutex<()>>,
+    requests: Counters,
 }
 
 impl Gate {
@@ -114,7 +117,8 @@ impl Gate {
     pub fn new(resources: Resources, catalogue: Catalogue, sources: Vec<Arc<dyn Source>>, address: String) -> Self {
         let (rates, turns, settled, hashing) = Default::default();
         let toolsets = tool::Toolsets::new(sources);
-        Self(Arc::new(Parts { resources, address, catalogue, toolsets, rates, turns, settled, hashing }))
+        let requests = resources.metrics.counters("requests", "code", "Requests at the gate, by `ok` or their error");
+        Self(Arc::new(Parts { resources, address, catalogue, toolsets, rates, turns, settled, hashing, requests }))
     }
 
     /// The address at which people reach `path`.

@@ -14,6 +14,8 @@ use crate::{Declaration, Effect, Name};
 pub enum Area {
     /// The instance and other accounts: an admin's `full` token.
     Admin,
+    /// A node's counters: an admin's `full` or `metrics` token.
+    Metrics,
     /// Servers, tokens, budgets and the record: a `full` token.
     Account,
     /// The person's say: approvals, marks and the pause.
@@ -60,10 +62,11 @@ enum Scope {
     Agent(Name),
     ProtocolMail,
     ProtocolChat,
+    Metrics,
     Invitation,
 }
 
-const WORDS: [(&str, Scope); 9] = [
+const WORDS: [(&str, Scope); 10] = [
     ("full", Scope::Full),
     ("device", Scope::Device),
     ("api:agent", Scope::ApiAgent),
@@ -72,6 +75,7 @@ const WORDS: [(&str, Scope); 9] = [
     ("write", Scope::Write),
     ("protocol:mail", Scope::ProtocolMail),
     ("protocol:chat", Scope::ProtocolChat),
+    ("metrics", Scope::Metrics),
     ("invitation", Scope::Invitation),
 ];
 
@@ -85,7 +89,7 @@ impl TryFrom<String> for Scope {
             _ => WORDS.into_iter().find(|(word, _)| *word == text).map(|(_, scope)| scope).ok_or_else(|| {
                 Error::invalid(format!(
                     "{} is no scope: use full, device, api:agent, api:work, api:inbox, service:NAME, write, \
-                     agent:NAME, protocol:mail or protocol:chat",
+                     agent:NAME, metrics, protocol:mail or protocol:chat",
                     quote(&text)
                 ))
             }),
@@ -166,6 +170,7 @@ impl Scopes {
             (Scope::Invitation, area) => (area == Invitation).then_some(Reach::Whole),
             (Scope::ProtocolMail | Scope::ProtocolChat, _) | (_, Invitation | Prompt | Delegation) => None,
             (_, Identity) => Some(Reach::Whole),
+            (Scope::Full | Scope::Metrics, Metrics) => admin.then_some(Reach::Whole),
             (Scope::Full, area) => (admin || area != Admin).then_some(Reach::Whole),
             (Scope::Device, Approvals | Chat | Runs | Threads | Inbox) => Some(Reach::Whole),
             (Scope::Device, Agents) => reads.then_some(Reach::Whole),
@@ -186,6 +191,7 @@ impl Area {
         let write = if operation.effect == Effect::Read { "" } else { " with `write`" };
         match self {
             Area::Admin => "it takes an admin's `full` token".into(),
+            Area::Metrics => "it takes an admin's `metrics` or `full` token".into(),
             Area::Account => "it takes a `full` token".into(),
             Area::Approvals => "it takes a `full` or `device` token".into(),
             Area::Agents | Area::Chat | Area::Runs => format!("it takes a `full` token, or `api:agent`{write}"),

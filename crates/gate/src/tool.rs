@@ -76,6 +76,8 @@ pub struct Tool {
     pub(crate) seal: String,
     pub(crate) form: Form,
     output_schema: OnceLock<Value>,
+    /// Its input schema as providers take it, for them to fill in.
+    pub plain_input: OnceLock<Value>,
     pub(crate) handler: Box<dyn Handler>,
 }
 
@@ -100,6 +102,7 @@ impl Tool {
             seal,
             form: Form::BuiltIn(check),
             output_schema: OnceLock::new(),
+            plain_input: OnceLock::new(),
             handler,
         }
     }
@@ -131,6 +134,7 @@ impl Tool {
             seal,
             form: Form::Granted(Box::new(Checks::new(schema, terms))),
             output_schema: OnceLock::new(),
+            plain_input: OnceLock::new(),
             handler,
         }
     }

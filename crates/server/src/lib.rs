@@ -3,6 +3,7 @@
 //! It makes no decision, and holds no SQL but for browsers' push subscriptions. Every request goes to the gate, by the operation's name.
 
 mod api;
+mod connections;
 mod health;
 mod mcp;
 mod oauth;
@@ -11,14 +12,12 @@ mod push;
 mod reply;
 mod web;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use murre_base::db::Migration;
 use murre_base::secrets::Secret;
 use murre_base::text::quote;
@@ -57,9 +56,11 @@ pub struct Options {
 
 /// Serves until `stop`, and then until every request under way is answered.
 pub async fn serve(listener: TcpListener, gate: Gate, options: Options, stop: CancellationToken) {
-    let calls = TaskTracker::new();
+    let (calls, underway) = (TaskTracker::new(), mcp::Underway::new(gate.db.signals().clone()));
     let routes = Router::new()
         .route("/healthz", get(health::check))
+        .route("/readyz", get(health::ready))
+        .route("/metrics", get(health::metrics))
         .route("/mcp", post(mcp::post).fallback(mcp::other))
         .route(AGENTS_PATH, post(mcp::post).fallback(mcp::other))
         .route(&format!("/{CALLBACK_PATH}"), get(oauth::callback))
@@ -74,15 +75,15 @@ pub async fn serve(listener: TcpListener, gate: Gate, options: Options, stop: Ca
             gate,
             calls: calls.clone(),
             options: Arc::new(options),
-            underway: Default::default(),
+            underway: underway.clone(),
             stop: stop.clone(),
         });
-    // Without this, each piece of a stream waits for the last one's acknowledgement.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let serving = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
-    let _ = serving.with_graceful_shutdown(stop.cancelled_owned()).await;
-    calls.close();
-    calls.wait().await;
+    let answering = async {
+        connections::accept(listener, routes, &calls, &stop).await;
+        calls.close();
+        calls.wait().await;
+    };
+    tokio::select! { () = answering => {}, () = underway.keep_up() => {} }
 }
 
 async fn nowhere(method: Method, uri: Uri, headers: HeaderMap) -> Response {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use murre_base::db::Location;
 use murre_base::secrets::{Secret, random_hex};
-use postgres::NoTls;
+use postgres::{NoTls, SimpleQueryMessage};
+use rusqlite::types::ValueRef;
 
 pub struct Database {
     file: PathBuf,
@@ -17,7 +18,9 @@ impl Database {
     pub fn new(folder: &Path) -> Self {
         let server = std::env::var("MURRE_TEST_DATABASE_URL").ok().filter(|url| !url.is_empty());
         let postgres = server.map(|server| (server, format!("test_{}", &random_hex()[..16])));
-        postgres.iter().for_each(|(server, name)| on_postgres(server, &format!("CREATE DATABASE {name}")).unwrap());
+        if let Some((server, name)) = &postgres {
+            on_postgres(server, &format!("CREATE DATABASE {name}")).unwrap();
+        }
         Self { file: folder.join("murre.db"), postgres }
     }
 
@@ -32,48 +35,49 @@ impl Database {
     /// Runs statements behind Murre's back.
     pub fn execute(&self, sql: &str) {
         match self.url() {
-            Some(url) => on_postgres(&url, sql).unwrap(),
+            Some(url) => drop(on_postgres(&url, sql).unwrap()),
             None => rusqlite::Connection::open(&self.file).unwrap().execute_batch(sql).unwrap(),
         }
     }
 
-    /// Every row of every table, as text.
-    pub fn dump(&self) -> String {
-        let Some(url) = self.url() else { return self.dump_sqlite() };
-        let dump = move || {
-            let mut client = postgres::Client::connect(&url, NoTls).unwrap();
-            let tables = client
-                .query("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1", &[])
-                .unwrap();
-            let rows = tables.iter().flat_map(|table| {
-                client.query(&format!("SELECT t::text FROM {} t ORDER BY 1", table.get::<_, &str>(0)), &[]).unwrap()
-            });
-            rows.map(|row| row.get::<_, String>(0) + "\n").collect()
+    /// Every cell of a query's result, as text.
+    pub fn cells(&self, sql: &str) -> Vec<String> {
+        let Some(url) = self.url() else {
+            let connection = rusqlite::Connection::open(&self.file).unwrap();
+            let mut statement = connection.prepare(sql).unwrap();
+            let (width, mut rows, mut cells) = (statement.column_count(), statement.raw_query(), Vec::new());
+            while let Some(row) = rows.next().unwrap() {
+                cells.extend((0..width).map(|at| match row.get_ref(at).unwrap() {
+                    ValueRef::Integer(number) => number.to_string(),
+                    other => String::from_utf8_lossy(other.as_bytes().unwrap_or_default()).into(),
+                }));
+            }
+            return cells;
         };
-        std::thread::spawn(dump).join().unwrap()
+        let cells = |message| match message {
+            SimpleQueryMessage::Row(row) => (0..row.len()).map(|at| row.get(at).unwrap_or_default().into()).collect(),
+            _ => Vec::new(),
+        };
+        on_postgres(&url, sql).unwrap().into_iter().flat_map(cells).collect()
     }
 
-    fn dump_sqlite(&self) -> String {
-        let connection = rusqlite::Connection::open(&self.file).unwrap();
-        let cells = |sql: &str| {
-            let (mut statement, mut cells) = (connection.prepare(sql).unwrap(), Vec::new());
-            let (width, mut rows) = (statement.column_count(), statement.raw_query());
-            while let Some(row) = rows.next().unwrap() {
-                let cell = |at| {
-                    row.get_ref(at).map(|cell| {
-                        cell.as_bytes().map_or(format!("{cell:?}"), |bytes| String::from_utf8_lossy(bytes).into())
-                    })
-                };
-                cells.extend((0..width).map(|at| cell(at).unwrap()));
+    /// Every row of every table, as text.
+    pub fn dump(&self) -> String {
+        let tables = self.cells(match self.postgres {
+            Some(_) => {
+                "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'nodes' ORDER BY 1"
             }
-            cells
+            None => "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' ORDER BY 1",
+        });
+        let rows = |table| match self.postgres {
+            Some(_) => self.cells(&format!("SELECT t::text FROM {table} t ORDER BY 1")),
+            None => self.cells(&format!("SELECT * FROM {table}")),
         };
-        let tables = cells("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' ORDER BY 1");
-        tables.iter().flat_map(|table| cells(&format!("SELECT * FROM {table}"))).collect::<Vec<_>>().join("\n")
+        tables.into_iter().flat_map(rows).collect::<Vec<_>>().join("\n")
     }
 
     /// Cuts every connection to PostgreSQL and refuses new ones, or lets them in again.
-    pub(crate) fn set_reachable(&self, reachable: bool) {
+    pub fn set_reachable(&self, reachable: bool) {
         let (server, name) = self.postgres.as_ref().unwrap();
         on_postgres(server, &format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {reachable}")).unwrap();
         if !reachable {
@@ -95,8 +99,6 @@ impl Drop for Database {
 }
 
 /// On a thread of its own, since the blocking client cannot run inside an async test.
-fn on_postgres(url: &str, sql: &str) -> Result<(), postgres::Error> {
-    std::thread::scope(|scope| {
-        scope.spawn(|| postgres::Client::connect(url, NoTls)?.batch_execute(sql)).join().unwrap()
-    })
+fn on_postgres(url: &str, sql: &str) -> Result<Vec<SimpleQueryMessage>, postgres::Error> {
+    std::thread::scope(|scope| scope.spawn(|| postgres::Client::connect(url, NoTls)?.simple_query(sql)).join().unwrap())
 }

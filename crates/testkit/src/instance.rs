@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderMap;
@@ -24,9 +25,9 @@ pub struct Murre {
     pub url: String,
     /// The server's whole environment, from its next start on.
     pub env: BTreeMap<String, String>,
-    pub model: Model,
-    pub shop: Shop,
-    pub database: Database,
+    pub model: Arc<Model>,
+    pub shop: Arc<Shop>,
+    pub database: Arc<Database>,
     pub home: TempDir,
 }
 
@@ -88,10 +89,25 @@ impl Murre {
             client: client(),
             url: String::new(),
             env,
-            model,
-            shop,
-            database,
+            model: model.into(),
+            shop: shop.into(),
+            database: database.into(),
             home,
+        }
+    }
+
+    /// A further node with a folder of its own, and the same settings, database, model and shop.
+    pub fn another(&self) -> Self {
+        Self {
+            process: None,
+            binary: self.binary.clone(),
+            client: client(),
+            url: String::new(),
+            env: self.env.clone(),
+            model: self.model.clone(),
+            shop: self.shop.clone(),
+            database: self.database.clone(),
+            home: tempfile::tempdir().unwrap(),
         }
     }
 
@@ -168,6 +184,11 @@ impl Murre {
         until("the server is stopping", async || self.log().matches("stopping").count() > before).await;
     }
 
+    /// Freezes the process with SIGSTOP. `false` lets it go on.
+    pub fn freeze(&self, frozen: bool) {
+        kill_process(self.pid(), if frozen { Signal::STOP } else { Signal::CONT }).unwrap();
+    }
+
     pub async fn ended(&mut self) -> ExitStatus {
         tokio::time::timeout(PATIENCE, self.process.take().unwrap().wait()).await.unwrap().unwrap()
     }
@@ -192,6 +213,13 @@ impl Murre {
 
     pub async fn get(&self, token: &str, path: &str) -> Reply {
         Reply::of(self.client.get(format!("{}{path}", self.url)).bearer_auth(token)).await
+    }
+
+    /// One line of `/metrics`, by what stands before its value. A counter that has not begun is 0.
+    pub async fn metric(&self, name: &str) -> f64 {
+        let all = self.client.get(format!("{}/metrics", self.url)).bearer_auth(OWNER).send().await.unwrap();
+        let all = all.error_for_status().unwrap().text().await.unwrap();
+        all.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok()).unwrap_or(0.0)
     }
 
     pub async fn post_as(&self, token: &str, operation: &str, input: Value) -> Reply {

@@ -30,7 +30,7 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let begun = Instant::now();
     while !holds().await {
         assert!(begun.elapsed() < PATIENCE, "timed out waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
+        tokio::time::sleep((begun.elapsed() / 100).min(Duration::from_millis(10))).await;
     }
 }
 

@@ -52,6 +52,7 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
     let Message { run, thread, is_new_thread, prompt, files, agent: named, room, caller, sender } = message;
     let account = &sender.viewer.account;
     let held = accounts::standing(tx, account)?.held;
+    gate.jobs.admit(tx, account, held)?;
     let existing = if is_new_thread { None } else { Some(sender.viewer.lock(tx, &thread)?) };
     if existing.as_ref().is_some_and(|existing| existing.caller != caller) {
         return Err(Error::missing("thread", &thread));
@@ -93,7 +94,6 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
     }
     let status = if held || ahead > 0 { Status::Queued } else { Status::Running };
     Beginning { id: run, thread, place, agent, status, prompt, files, lineage: None, sitting }.store(
-        runtime,
         gate,
         tx,
         account,
@@ -159,30 +159,20 @@ pub struct Beginning {
 }
 
 impl Beginning {
-    pub fn store(
-        self,
-        runtime: &Runtime,
-        gate: &Gate,
-        tx: &mut Tx,
-        account: &AccountId,
-        begun_by: &str,
-    ) -> Result<Run> {
+    pub fn store(self, gate: &Gate, tx: &mut Tx, account: &AccountId, begun_by: &str) -> Result<Run> {
         let (Self { id: run, thread, place, agent, status, prompt, files, lineage, sitting }, created) =
             (self, tx.now());
         let room = sitting.as_ref().map(|sitting| sitting.room.clone());
         tx.execute(
-            "INSERT INTO runs (id, account, thread, place, agent, room, begun_by, created, status)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            "INSERT INTO runs (id, account, thread, place, agent, room, begun_by, created, status, seq)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 1)",
             &[&run, account, &thread, &place, &agent, &room, &begun_by, &created, &status],
         )?;
         threads::post(tx, account, (&thread, &run), Author::User(&files), &prompt)?;
         wake(gate, tx, account, &thread)?;
         let (text, output, error, approval, attachments, usage) = Default::default();
         let run = Run { run, thread, agent, room, status, text, output, error, approval, attachments, usage, created };
-        let mut journal = Journal::empty(account.clone(), run, place);
-        journal.append(tx, Event::Accepted { prompt, lineage, sitting, files })?;
-        journal.save(runtime, gate, tx, status)?;
-        Ok(journal.run)
+        Journal::begin(tx, run, place, Event::Accepted { prompt, lineage, sitting, files })
     }
 }
 

@@ -95,9 +95,12 @@ impl Advance<'_> {
         mut happened: Option<&Happened>,
     ) -> Result<Option<(Current, Action)>> {
         let thread = ThreadId::from(self.lease.job.subject.as_str());
-        let Some(account) = threads::owner(tx, &thread)? else { return self.lease.finish(tx).map(|()| None) };
+        let account = self.lease.account.clone();
         let standing = accounts::standing(tx, &account)?;
-        let thread = Viewer { account: account.clone(), token: None }.lock(tx, &thread)?;
+        let thread = match (Viewer { account: account.clone(), token: None }).lock(tx, &thread) {
+            Err(error) if error.kind == Kind::NotFound => return self.lease.finish(tx).map(|()| None),
+            locked => locked?,
+        };
         let mut marked = thread.marked;
         // A model call costs money even if its run was cancelled meanwhile.
         let used = match happened {
@@ -176,8 +179,7 @@ impl Advance<'_> {
                         Status::Running
                     };
                     current.journal.save(self.runtime, self.gate, tx, status)?;
-                    // A job that stays leased is taken up at the next start, or by another node.
-                    return if standing.held { self.lease.hold(tx) } else { self.lease.check(tx) }.map(|()| None);
+                    return if standing.held { self.lease.hold(tx) } else { self.lease.pass_on(tx) }.map(|()| None);
                 }
             }
         }

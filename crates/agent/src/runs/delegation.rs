@@ -43,9 +43,9 @@ impl Operation<Runtime> for Delegate {
     const SPEC: Spec = Spec::model("agent/delegate", Effect::Local, Area::Delegation);
     type Output = Begun;
 
-    async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Begun> {
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Begun> {
         check_prompt(&self.prompt)?;
-        let (runtime, gate, acting) = (runtime.clone(), cx.gate().clone(), cx.acting()?.clone());
+        let (gate, acting) = (cx.gate().clone(), cx.acting()?.clone());
         cx.commit(move |tx, account| {
             accounts::standing(tx, account)?;
             let parent = Viewer { account: account.clone(), token: None }.lock(tx, &acting.thread)?;
@@ -82,7 +82,7 @@ impl Operation<Runtime> for Delegate {
                 sitting: None,
                 files: Vec::new(),
             };
-            let run = beginning.store(&runtime, &gate, tx, account, &acting.begun_by)?.run;
+            let run = beginning.store(&gate, tx, account, &acting.begun_by)?.run;
             tx.execute(
                 "UPDATE runs SET parent = $2, root = $3, may_ask = $4 WHERE id = $1",
                 &[&run, &acting.run, &root, &may_ask],

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use murre_base::Result;
+use murre_base::db::Db;
 use murre_base::jobs::Lease;
 use murre_gate::audit::Outcome;
 use murre_gate::{Gate, Permit, Unfrozen};
@@ -12,15 +13,19 @@ use serde::Deserialize;
 
 use super::advance::{Action, Advance, Called, Current, Happened, What};
 use super::journal::Journal;
+use super::live::Live;
 use super::think::Thought;
-use super::watch::{Live, Watch};
+use super::watch::Watch;
 use crate::Runtime;
 use crate::threads::Viewer;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
+/// A node that was frozen for this long after it admitted a call asks whether the run is still its own.
+const STALE: Duration = Duration::from_secs(2);
 
 pub async fn drive(runtime: Runtime, gate: Gate, lease: Lease) -> Result<()> {
-    let mut driver = Driver { restarts: lease.restarts, parts: Arc::new((runtime, gate, lease)) };
+    let mut driver =
+        Driver { db: gate.db.of(&lease.account), restarts: lease.restarts, parts: Arc::new((runtime, gate, lease)) };
     let (mut known, mut happened) = (None, None);
     while let Some((current, action, watch)) = driver.advance(known, happened).await? {
         happened = driver.act(&current.journal, action, watch).await.map(Arc::new);
@@ -30,6 +35,7 @@ pub async fn drive(runtime: Runtime, gate: Gate, lease: Lease) -> Result<()> {
 }
 
 struct Driver {
+    db: Db,
     parts: Arc<(Runtime, Gate, Lease)>,
     restarts: u32,
 }
@@ -44,24 +50,29 @@ impl Driver {
         let (restarts, mut warned) = (std::mem::take(&mut self.restarts), false);
         loop {
             let (parts, known, happened) = (self.parts.clone(), known.take(), happened.clone());
-            let step = self.parts.1.db.write(move |tx| {
+            let step = self.db.write(move |tx| {
                 let (runtime, gate, lease) = &*parts;
                 let next = Advance { runtime, gate, lease, restarts }.run(tx, known, happened.as_deref())?;
                 // Watching from inside the transaction, so that no cancellation can fall in between.
-                Ok(next.map(|(current, action)| {
+                let next = next.map(|(current, action)| {
                     let viewer = Viewer { account: current.journal.account.clone(), token: None };
-                    let watch = runtime.watchers.watch(&gate.db, viewer, &current.journal.run.run);
+                    let watch = runtime.watchers.watch(viewer, &current.journal.run.run);
                     (current, action, watch)
-                }))
+                });
+                Ok((next, Instant::now()))
             });
             match step.await {
                 Err(error) if error.retry_after.is_some() => {
                     if !std::mem::replace(&mut warned, true) {
-                        tracing::warn!("thread {} is held up: {error}", self.parts.2.job.subject);
+                        tracing::warn!(thread = self.parts.2.job.subject, "a thread is held up: {error}");
                     }
                     tokio::time::sleep(RETRY_EVERY).await;
                 }
-                step => return step,
+                Ok((next @ Some((_, Action::Call(_), _)), decided)) if decided.elapsed() > STALE => {
+                    let parts = self.parts.clone();
+                    return self.db.write(move |tx| parts.2.check(tx)).await.map(|()| next);
+                }
+                step => return step.map(|(next, _)| next),
             }
         }
     }
@@ -73,6 +84,7 @@ impl Driver {
             Action::Think(request) => {
                 let mut thought = Thought::of(&request);
                 watch.unless_over(request.think(runtime, journal, &mut thought)).await;
+                runtime.reports.thought(&journal.run.run, &thought.model, thought.tokens, begun.elapsed());
                 What::Thought(thought)
             }
             Action::Call(permits) => {
@@ -103,12 +115,17 @@ impl Driver {
     async fn call(&self, journal: &Journal, call: usize, permit: Permit) -> Called {
         let ((runtime, gate, _), run) = (&*self.parts, &journal.run.run);
         let tool = permit.tool().clone();
-        runtime.watchers.tell(run, || Live::Call { tool: tool.name.clone() });
-        let (watchers, watched) = (runtime.watchers.clone(), run.clone());
-        let pass_on =
-            move |event| Live::deserialize(event).into_iter().for_each(|event| watchers.tell(&watched, || event));
+        runtime.watchers.live.tell(run, || Live::Call { tool: tool.name.clone() });
+        let (telling, watched) = (runtime.clone(), run.clone());
+        let pass_on = move |event| {
+            Live::deserialize(event).iter().for_each(|event| telling.watchers.live.tell(&watched, || event.clone()))
+        };
         let returned = gate.perform(permit, format!("{run} {} {call}", journal.state.replies), Box::new(pass_on)).await;
-        runtime.watchers.tell(run, || Live::Returned { tool: tool.name.clone(), ok: returned.outcome == Outcome::Ok });
+        runtime
+            .watchers
+            .live
+            .tell(run, || Live::Returned { tool: tool.name.clone(), ok: returned.outcome == Outcome::Ok });
+        runtime.reports.called(run, &tool.name, &returned);
         Called { call, tool, returned }
     }
 }

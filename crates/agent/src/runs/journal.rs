@@ -27,24 +27,28 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// For a run whose row was just made.
-    pub fn empty(account: AccountId, run: Run, place: u32) -> Self {
-        Self { account, run, state: State::at(place), relayed: None, saved: 0 }
+    /// Writes the first event of a run whose row was just made, and counts it already.
+    pub fn begin(tx: &mut Tx, mut run: Run, place: u32, event: Event) -> Result<Run> {
+        insert(tx, &run.run, 1, &event)?;
+        run.attachments = State::at(place).apply(event).attachments();
+        if !run.attachments.is_empty() {
+            tx.execute("UPDATE runs SET attachments = $2 WHERE id = $1", &[&run.run, &Json(&run.attachments)])?;
+        }
+        crash::around_commit(tx);
+        Ok(run)
     }
 
     pub fn load(conn: &mut Conn, id: &RunId) -> Result<Self> {
         let (account, place, run) =
             conn.one(&format!("SELECT account, place, {COLUMNS} FROM runs WHERE id = $1"), &[id])?;
-        let mut journal = Self::empty(account, run, place);
+        let mut journal = Self { account, run, state: State::at(place), relayed: None, saved: 0 };
         conn.each("SELECT event FROM events WHERE run = $1 ORDER BY seq", &[id], |Json(event)| journal.apply(event))?;
         journal.saved = journal.state.seq;
         Ok(journal)
     }
 
-    /// The primary key refuses an event whose number is taken.
     pub fn append(&mut self, tx: &mut Tx, event: Event) -> Result<()> {
-        let sql = "INSERT INTO events VALUES ($1, $2, $3, $4, $5)";
-        tx.execute(sql, &[&self.run.run, &(self.state.seq + 1), &tx.now(), &VERSION, &Json(&event)])?;
+        insert(tx, &self.run.run, self.state.seq + 1, &event)?;
         self.apply(event);
         Ok(())
     }
@@ -102,7 +106,11 @@ impl Journal {
         }
         self.saved = state.seq;
         if status.is_settled() {
-            runtime.watchers.settle(tx, run.clone());
+            let (runtime, account, run) = (runtime.clone(), self.account.clone(), run.clone());
+            tx.after_commit(move || {
+                runtime.reports.settled(&account, &run);
+                runtime.watchers.settle(run);
+            });
             state.lineage.iter().try_for_each(|parent| wake(gate, tx, &self.account, &parent.thread))?;
         }
         crash::around_commit(tx);
@@ -154,4 +162,10 @@ impl Journal {
         }
         self.save(runtime, gate, tx, status)
     }
+}
+
+/// The primary key refuses an event whose number is taken.
+fn insert(tx: &mut Tx, run: &RunId, seq: u32, event: &Event) -> Result<()> {
+    tx.execute("INSERT INTO events VALUES ($1, $2, $3, $4, $5)", &[run, &seq, &tx.now(), &VERSION, &Json(event)])
+        .map(drop)
 }

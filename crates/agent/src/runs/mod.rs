@@ -12,7 +12,9 @@ mod driver;
 pub mod files;
 pub mod fold;
 mod journal;
+mod live;
 mod operations;
+mod reports;
 pub mod results;
 mod think;
 mod watch;
@@ -30,8 +32,10 @@ use serde_json::{Map, Value};
 
 pub use accept::Addressee;
 pub use driver::drive;
+pub use live::Live;
 pub use operations::operations;
-pub use watch::{Live, Watchers};
+pub use reports::Reports;
+pub use watch::Watchers;
 
 use crate::threads::Viewer;
 use crate::{Runtime, THREAD_JOB};

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use murre_base::wake::Listener;
 use murre_base::{Error, Result, RunId, ThreadId};
 use murre_gate::{Area, Context, Effect, Name, Operation, Operations, Outsider, Spec, accounts};
 use schemars::JsonSchema;
@@ -11,6 +10,7 @@ use serde::Deserialize;
 use super::accept::{Message, Sender, accept, check_prompt};
 use super::fold::Ending;
 use super::journal::Journal;
+use super::live::Feed;
 use super::watch::Watch;
 use super::{Live, Run, delegation, files, get, results, wake, working};
 use crate::threads::Viewer;
@@ -163,39 +163,37 @@ struct Following<'a> {
     runtime: &'a Runtime,
     cx: &'a Context,
     watch: Watch,
-    live: Option<Listener<RunId, Live>>,
-    so_far: Option<Live>,
+    feed: Option<Feed>,
 }
 
 impl<'a> Following<'a> {
     fn begin(runtime: &'a Runtime, cx: &'a Context, run: &RunId) -> Self {
-        let (live, so_far) = cx.is_streaming().then(|| runtime.watchers.listen(run)).unzip();
-        Self {
-            runtime,
-            cx,
-            watch: runtime.watchers.watch(&cx.gate().db, Viewer::of(cx), run),
-            live,
-            so_far: so_far.flatten(),
-        }
+        let feed = cx.is_streaming().then(|| runtime.watchers.live.follow(run));
+        Self { runtime, cx, watch: runtime.watchers.watch(Viewer::of(cx), run), feed }
     }
 
     async fn from(self, run: Run, patience: Duration) -> Result<Run> {
-        let Self { runtime, cx, mut watch, mut live, so_far } = self;
+        let Self { runtime, cx, mut watch, mut feed } = self;
         if cx.is_streaming() {
             cx.emit(&Live::Run(Box::new(run.clone())));
         }
         if run.status.is_settled() || patience.is_zero() {
             return Ok(run);
         }
-        so_far.iter().for_each(|text| cx.emit(text));
         let passing_on = async {
-            while let Some(live) = &mut live {
-                cx.emit(&live.next().await);
+            while let Some(feed) = &mut feed {
+                cx.emit(&feed.next().await);
             }
             std::future::pending().await
         };
         let waiting = runtime.stopped.run_until_cancelled(tokio::time::timeout(patience, watch.settled()));
-        let settled = tokio::select! { biased; () = passing_on => None, settled = waiting => settled, () = cx.waits_no_more() => None };
+        let settled = tokio::select! {
+            biased;
+            () = passing_on => None,
+            error = cx.shut_out() => return Err(error),
+            settled = waiting => settled,
+            () = cx.waits_no_more() => None,
+        };
         match settled {
             Some(Ok(settled)) => settled,
             // The message is accepted, so the caller must get its run, even if the database is away just now.

@@ -10,7 +10,7 @@ use murre_gate::budgets::Tokens;
 use super::advance::out_of_time;
 use super::fold::State;
 use super::journal::Journal;
-use super::watch::Live;
+use super::live::Live;
 use crate::model::{Prompt, Said};
 use crate::prompt::Setting;
 use crate::{Model, Runtime};
@@ -80,8 +80,8 @@ impl Request {
                 // What one provider withholds is not taken to another.
                 thought.falls_back = self.has_fallback && error.kind != Kind::Forbidden;
                 if thought.falls_back {
-                    tracing::warn!("run {} goes on with its fallback model: {error}", journal.run.run);
-                    runtime.watchers.tell(&journal.run.run, || Live::Retry { cause: error.message.clone() });
+                    tracing::warn!(run = %journal.run.run, "a run goes on with its fallback model: {error}");
+                    runtime.watchers.live.tell(&journal.run.run, || Live::Retry { cause: error.message.clone() });
                 }
                 let message =
                     if tries > 1 { format!("{} (tried {tries} times)", error.message) } else { error.message };
@@ -92,7 +92,7 @@ impl Request {
                     ..error
                 }));
             };
-            runtime.watchers.tell(&journal.run.run, || Live::Retry { cause: error.message });
+            runtime.watchers.live.tell(&journal.run.run, || Live::Retry { cause: error.message.clone() });
             let backoff = (FIRST_PAUSE * (1 << (tries - 1))).mul_f32(rand::random_range(1.0..1.5));
             runtime
                 .stopping
@@ -108,7 +108,7 @@ impl Request {
         prompt: &Prompt,
         tokens: &mut Tokens,
     ) -> Result<Said> {
-        let (before, draft) = (*tokens, runtime.watchers.draft(&journal.run.run));
+        let (before, draft) = (*tokens, runtime.watchers.live.draft(&journal.run.run));
         let plus = |more: Tokens| Tokens {
             input: before.input.saturating_add(more.input),
             output: before.output.saturating_add(more.output),

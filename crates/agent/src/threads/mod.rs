@@ -133,10 +133,6 @@ pub fn entitle(tx: &mut Tx, id: &ThreadId, first_message: &str) -> Result<()> {
     tx.execute("UPDATE threads SET title = $2 WHERE id = $1", &[id, &title_of(first_message)]).map(drop)
 }
 
-pub fn owner(conn: &mut Conn, id: &ThreadId) -> Result<Option<AccountId>> {
-    conn.get("SELECT account FROM threads WHERE id = $1", &[id])
-}
-
 /// Who a message is from.
 pub enum Author<'a> {
     User(&'a [File]),
@@ -156,9 +152,9 @@ pub fn post(
         Author::Agent(agent) => (Role::Assistant, Some(agent), Vec::new()),
         Author::Murre => (Role::Notice, None, Vec::new()),
     };
-    let sql = "INSERT INTO messages (thread, run, role, agent, text, time, files) VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id";
+    let sql = "INSERT INTO messages (thread, run, role, agent, text, time, files) VALUES ($1, $2, $3, $4, $5, $6, $7)";
     let now = tx.now();
-    let id: i64 = tx.one(sql, &[thread, run, &role, &agent, &text, &now, &Json(files)])?;
+    let id = tx.insert(sql, &[thread, run, &role, &agent, &text, &now, &Json(files)])?;
     WORDS.add(tx, id, account, text)?;
     let sql = "UPDATE threads SET newest = $2, updated = $3, unread = $4 WHERE id = $1";
     tx.execute(sql, &[thread, &id, &now, &(role != Role::User)]).map(drop)

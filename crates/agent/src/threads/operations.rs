@@ -55,8 +55,8 @@ impl Operation<Runtime> for Create {
             let (room, begun_by) = (room.as_ref().map(|room| &room.name), Beginner::Token(&token));
             begin(tx, account, Opening { id: &id, agent: &agent.name, room, caller: &None, begun_by, about: "" })?;
             // The inbox is in the order of its messages' ids, so the thread takes one.
-            let sql = "INSERT INTO messages (thread, run, role, text, time) VALUES ($1, '', '', '', 0) RETURNING id";
-            let place: i64 = tx.one(sql, &[&id])?;
+            let sql = "INSERT INTO messages (thread, run, role, text, time) VALUES ($1, '', '', '', 0)";
+            let place = tx.insert(sql, &[&id])?;
             tx.execute("DELETE FROM messages WHERE id = $1", &[&place])?;
             tx.execute("UPDATE threads SET newest = $2, title = $3 WHERE id = $1", &[&id, &place, &title])?;
             viewer.get(tx, &id)

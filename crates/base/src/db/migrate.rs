@@ -46,7 +46,9 @@ fn translate(sql: &str, dialect: Dialect) -> String {
             (Dialect::Sqlite, Some((name, table))) => format!(
                 "CREATE VIRTUAL TABLE {name} USING fts5
                  (words, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
-                 CREATE TRIGGER {name}_follow AFTER DELETE ON {table} BEGIN DELETE FROM {name} WHERE rowid = old.id; END;"
+                 CREATE TABLE {name}_new (id INTEGER PRIMARY KEY, words TEXT NOT NULL);
+                 CREATE TRIGGER {name}_follow AFTER DELETE ON {table} BEGIN
+                 DELETE FROM {name} WHERE rowid = old.id; DELETE FROM {name}_new WHERE id = old.id; END;"
             ),
             (Dialect::Postgres, Some((name, table))) => format!(
                 "CREATE TABLE {name} (rowid BIGINT PRIMARY KEY REFERENCES {table} ON DELETE CASCADE, words TSVECTOR NOT NULL);

@@ -4,24 +4,28 @@
 //!
 //! Queries number their parameters `$1, $2`. SQLite runs one transaction at a time; PostgreSQL runs them side by side
 //! at `READ COMMITTED`, so a transaction that decides from a row must lock it, by changing it or by ending its query
-//! in `FOR UPDATE` or `FOR SHARE`. SQLite is not shown those words.
+//! in `FOR UPDATE`, `FOR UPDATE SKIP LOCKED` or `FOR SHARE`. SQLite is not shown those words.
 
 mod migrate;
+mod notify;
 mod postgres;
+mod queue;
 mod sqlite;
 mod value;
 
 use std::ops::{Deref, DerefMut};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-
-use tokio::sync::oneshot;
+use std::sync::Arc;
 
 pub use migrate::Migration;
 pub use value::{FromRow, FromValue, Json, Param, Row, Value, from_word, to_word};
 
+use crate::lanes::Lane;
+use crate::metrics::{Counter, Histogram, Metrics};
 use crate::secrets::Secret;
-use crate::{Clock, Error, Result, Time};
+use crate::wake::Signals;
+use crate::{AccountId, Clock, Error, Result, Time};
+use queue::Queue;
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -35,26 +39,80 @@ pub enum Dialect {
     Postgres,
 }
 
+impl Dialect {
+    /// The time by the database's own clock, as an expression.
+    pub fn clock(self) -> &'static str {
+        match self {
+            Dialect::Sqlite => "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
+            Dialect::Postgres => "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)",
+        }
+    }
+}
+
 /// The database's threads end when the last clone is dropped.
 #[derive(Clone)]
 pub struct Db {
-    reads: flume::Sender<Box<dyn Work>>,
-    writes: flume::Sender<Box<dyn Work>>,
+    open: Arc<Open>,
+    lane: Lane,
+}
+
+struct Open(Arc<Shared>);
+
+/// What the handles and the threads have in common.
+struct Shared {
+    reads: Queue,
+    writes: Queue,
+    /// Served on PostgreSQL alone.
+    urgent: Queue,
     dialect: Dialect,
     clock: Clock,
+    signals: Signals,
+    statements: Counter,
+    transactions: Counter,
+    commits: Histogram,
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        [&self.0.reads, &self.0.writes, &self.0.urgent].into_iter().for_each(Queue::close);
+    }
 }
 
 impl Db {
     /// Connects, and brings the tables up to date. A database from a newer release is refused untouched.
-    pub async fn open(location: Location, migrations: Vec<Migration>, clock: Clock) -> Result<Self> {
-        let ((reads, to_read), (writes, to_write)) = (flume::unbounded(), flume::unbounded());
-        let dialect = match location {
-            Location::Sqlite(path) => sqlite::start(&path, to_read, to_write, &clock).map(|()| Dialect::Sqlite),
-            Location::Postgres(url) => postgres::start(&url, to_read, to_write, &clock).map(|()| Dialect::Postgres),
+    pub async fn open(location: Location, migrations: Vec<Migration>, clock: Clock, metrics: &Metrics) -> Result<Self> {
+        let open = |dialect, signals| {
+            Open(Arc::new(Shared {
+                reads: Queue::default(),
+                writes: Queue::default(),
+                urgent: Queue::default(),
+                dialect,
+                clock,
+                signals,
+                statements: metrics.counter("db_statements", "Statements, without those that begin and commit"),
+                transactions: metrics.counter("db_transactions", "Transactions, those that only read too"),
+                commits: metrics.seconds("db_commit", "How long commits took"),
+            }))
+        };
+        let open = match location {
+            Location::Sqlite(path) => {
+                let open = open(Dialect::Sqlite, Signals::default());
+                sqlite::start(&path, &open.0).map(|()| open)
+            }
+            Location::Postgres(url) => {
+                let server = postgres::Server::at(&url)?;
+                let open = open(Dialect::Postgres, notify::start(&server)?);
+                server.start(&open.0).map(|()| open)
+            }
         }?;
-        let db = Self { reads, writes, dialect, clock };
+        let db = Self { open: Arc::new(open), lane: None };
         db.write(move |tx| migrate::run(tx, &migrations)).await?;
         Ok(db)
+    }
+
+    /// A handle whose work queues behind that account's alone. Accounts take turns.
+    pub fn of(&self, account: &AccountId) -> Self {
+        Self { open: self.open.clone(), lane: Some(account.clone()) }
     }
 
     /// Runs queries that change nothing. Each sees all that was committed before it.
@@ -63,7 +121,7 @@ impl Db {
         T: Send + 'static,
         F: FnOnce(&mut Conn) -> Result<T> + Send + 'static,
     {
-        submit(&self.reads, move |tx| queries(tx)).await
+        self.open.0.reads.submit(self.lane.clone(), move |tx| queries(tx)).await
     }
 
     /// Runs a transaction, and returns once it is synced to disk. An error undoes all of it.
@@ -73,21 +131,35 @@ impl Db {
         T: Send + 'static,
         F: FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     {
-        submit(&self.writes, transaction).await
+        self.open.0.writes.submit(self.lane.clone(), transaction).await
+    }
+
+    /// On PostgreSQL it has a connection of its own, since all the others may be waiting for a frozen node's locks.
+    pub(crate) async fn write_urgently(
+        &self,
+        transaction: impl FnOnce(&mut Tx) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let Shared { writes, urgent, dialect, .. } = &*self.open.0;
+        if *dialect == Dialect::Postgres { urgent } else { writes }.submit(None, transaction).await
+    }
+
+    pub fn signals(&self) -> &Signals {
+        &self.open.0.signals
     }
 
     pub fn dialect(&self) -> Dialect {
-        self.dialect
+        self.open.0.dialect
     }
 
     pub fn now(&self) -> Time {
-        self.clock.now()
+        self.open.0.clock.now()
     }
 }
 
 /// A connection that can read.
 pub struct Conn<'a> {
     driver: &'a mut dyn Driver,
+    shared: &'a Shared,
     now: Time,
 }
 
@@ -100,7 +172,7 @@ impl Conn<'_> {
 
     /// Hands over one row at a time, for results that should not all be in memory.
     pub fn each<T: FromRow>(&mut self, sql: &str, params: &[&dyn Param], mut take: impl FnMut(T)) -> Result<()> {
-        self.driver.run(sql, &values(params)?, &mut |row| T::from_row(row).map(&mut take)).map(drop)
+        self.run(sql, params, &mut |row| T::from_row(row).map(&mut take)).map(drop)
     }
 
     /// The row of a query that gives one or none.
@@ -119,7 +191,16 @@ impl Conn<'_> {
     }
 
     pub fn dialect(&self) -> Dialect {
-        self.driver.dialect()
+        self.shared.dialect
+    }
+
+    fn run(&mut self, sql: &str, params: &[&dyn Param], each: &mut dyn FnMut(&mut Row) -> Result<()>) -> Result<u64> {
+        let mut values = Vec::with_capacity(params.len());
+        for param in params {
+            values.push(param.to_value()?);
+        }
+        self.shared.statements.inc();
+        self.driver.run(sql, &values, each)
     }
 }
 
@@ -132,7 +213,21 @@ pub struct Tx<'a> {
 impl Tx<'_> {
     /// Returns how many rows changed.
     pub fn execute(&mut self, sql: &str, params: &[&dyn Param]) -> Result<u64> {
-        self.conn.driver.run(sql, &values(params)?, &mut |_| Ok(()))
+        self.run(sql, params, &mut |_| Ok(()))
+    }
+
+    /// Inserts one row, and returns its `SERIAL` id. For `RETURNING`, SQLite would set up a temporary table each time.
+    pub fn insert(&mut self, sql: &str, params: &[&dyn Param]) -> Result<i64> {
+        match self.dialect() {
+            Dialect::Sqlite => self.execute(sql, params).and_then(|_| self.one("SELECT last_insert_rowid()", &[])),
+            Dialect::Postgres => self.one(&format!("{sql} RETURNING id"), params),
+        }
+    }
+
+    /// Once the transaction is on disk, wakes those who [listen](Signals::listen) on `topic`, on every node.
+    pub fn announce(&mut self, topic: impl Into<String>) {
+        let (signals, topic) = (self.shared.signals.clone(), topic.into());
+        self.after_commit(move || signals.tell_all(&topic));
     }
 
     /// Runs `action` once the transaction is on disk, and never if it is undone. It must not block.
@@ -155,72 +250,15 @@ impl DerefMut for Tx<'_> {
     }
 }
 
-fn values<'a>(params: &'a [&'a dyn Param]) -> Result<Vec<Value<'a>>> {
-    params.iter().map(|param| param.to_value()).collect()
-}
-
 /// What each database supplies.
 trait Driver {
-    fn dialect(&self) -> Dialect;
     /// Runs one statement, hands over each row, and returns how many rows changed.
     fn run(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(&mut Row) -> Result<()>) -> Result<u64>;
     /// Runs several statements that take no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
 }
 
-/// A closure on its way to a database thread.
-trait Work: Send {
-    /// Runs it, and says whether to keep what it changed.
-    fn run(&mut self, driver: &mut dyn Driver, now: Time) -> bool;
-    /// Answers the caller, given how the commit went.
-    fn finish(self: Box<Self>, committed: Result<()>);
-}
-
-struct Task<F, T> {
-    body: Option<F>,
-    result: Option<Result<T>>,
-    after_commit: Vec<Box<dyn FnOnce() + Send>>,
-    reply: oneshot::Sender<Result<T>>,
-}
-
-impl<T: Send, F: FnOnce(&mut Tx) -> Result<T> + Send> Work for Task<F, T> {
-    fn run(&mut self, driver: &mut dyn Driver, now: Time) -> bool {
-        let Some(body) = self.body.take() else { return false };
-        let mut tx = Tx { conn: Conn { driver, now }, after_commit: Vec::new() };
-        let result = catch_unwind(AssertUnwindSafe(|| body(&mut tx)));
-        self.after_commit = tx.after_commit;
-        self.result.insert(result.unwrap_or_else(|_| Err(Error::internal("a transaction panicked")))).is_ok()
-    }
-
-    fn finish(self: Box<Self>, committed: Result<()>) {
-        let result = match (self.result, committed) {
-            (Some(Err(error)), _) | (_, Err(error)) => Err(error),
-            (Some(Ok(value)), Ok(())) => {
-                self.after_commit.into_iter().for_each(|action| action());
-                Ok(value)
-            }
-            (None, Ok(())) => Err(stopped()),
-        };
-        let _ = self.reply.send(result);
-    }
-}
-
-async fn submit<T, F>(queue: &flume::Sender<Box<dyn Work>>, body: F) -> Result<T>
-where
-    T: Send + 'static,
-    F: FnOnce(&mut Tx) -> Result<T> + Send + 'static,
-{
-    let (reply, answer) = oneshot::channel();
-    let task = Task { body: Some(body), result: None, after_commit: Vec::new(), reply };
-    queue.send(Box::new(task)).map_err(|_| stopped())?;
-    answer.await.map_err(|_| stopped())?
-}
-
 fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
     let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
     spawned.map(drop).map_err(|error| Error::internal(format!("no thread for the database: {error}")))
-}
-
-fn stopped() -> Error {
-    Error::internal("the database's thread has stopped")
 }

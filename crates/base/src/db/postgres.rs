@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use postgres::error::Severity;
 use postgres::fallible_iterator::FallibleIterator;
@@ -12,48 +13,58 @@ use postgres::{Client, Config, Statement};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Dialect, Driver, Row, Value, Work, spawn};
+use super::{Driver, Queue, Row, Shared, Value, spawn};
 use crate::secrets::Secret;
 use crate::text::root_cause;
-use crate::{Clock, Error, Result};
+use crate::{Error, Result};
 
 const READERS: usize = 3;
 const WRITERS: usize = 6;
 
-type Queue = flume::Receiver<Box<dyn Work>>;
-
-pub(super) fn start(url: &Secret, reads: Queue, writes: Queue, clock: &Clock) -> Result<()> {
-    let mut config: Config = url.expose().parse().map_err(|error| {
-        Error::invalid(format!("the database's address cannot be read: {}", root_cause(&error)))
-            .hint("write it as postgres://USER:PASSWORD@HOST/DATABASE")
-    })?;
-    config.connect_timeout(Duration::from_secs(5)).tcp_user_timeout(Duration::from_secs(30));
-    config.keepalives_idle(Duration::from_secs(30));
-    let tls = rustls::ClientConfig::with_platform_verifier()
-        .map_err(|error| Error::internal(format!("the system's certificates cannot be read: {error}")))?;
-    let server = Server { config, tls: MakeRustlsConnect::new(tls) };
-    for (queue, threads, writing) in [(reads, READERS, false), (writes, WRITERS, true)] {
-        for _ in 0..threads {
-            let (server, queue, clock) = (server.clone(), queue.clone(), clock.clone());
-            spawn("db", move || server.serve(&queue, writing, &clock))?;
-        }
-    }
-    Ok(())
-}
-
 #[derive(Clone)]
-struct Server {
+pub(super) struct Server {
     config: Config,
     tls: MakeRustlsConnect,
 }
 
 impl Server {
-    fn serve(&self, queue: &Queue, writing: bool, clock: &Clock) {
+    pub fn at(url: &Secret) -> Result<Self> {
+        let mut config: Config = url.expose().parse().map_err(|error| {
+            Error::invalid(format!("the database's address cannot be read: {}", root_cause(&error)))
+                .hint("write it as postgres://USER:PASSWORD@HOST/DATABASE")
+        })?;
+        config.connect_timeout(Duration::from_secs(5)).tcp_user_timeout(Duration::from_secs(30));
+        config.keepalives_idle(Duration::from_secs(30));
+        let tls = rustls::ClientConfig::with_platform_verifier()
+            .map_err(|error| Error::internal(format!("the system's certificates cannot be read: {error}")))?;
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
+    }
+
+    pub fn start(&self, shared: &Arc<Shared>) -> Result<()> {
+        let thread = |queue: fn(&Shared) -> &Queue, writing| {
+            let (server, shared) = (self.clone(), shared.clone());
+            spawn("db", move || server.serve(queue(&shared), writing, &shared))
+        };
+        (0..READERS).try_for_each(|_| thread(|shared| &shared.reads, false))?;
+        (0..WRITERS).try_for_each(|_| thread(|shared| &shared.writes, true))?;
+        thread(|shared| &shared.urgent, true)
+    }
+
+    pub fn connect(&self, first: &str) -> Result<Client> {
+        let mut client = self.config.connect(self.tls.clone()).map_err(|error| unavailable(&error))?;
+        client.batch_execute(first)?;
+        Ok(client)
+    }
+
+    fn serve(&self, queue: &Queue, writing: bool, shared: &Shared) {
         let mut kept = None;
-        for mut work in queue {
+        while let Some(mut work) = queue.next() {
             let committed = self.begin(kept.take(), writing).and_then(|mut session| {
-                let keep = work.run(&mut session, clock.now());
+                let (keep, begun) = (work.run(&mut session, shared), Instant::now());
                 session.script(if keep { "COMMIT" } else { "ROLLBACK" })?;
+                if keep && writing {
+                    shared.commits.observe(begun.elapsed().as_secs_f64());
+                }
                 kept = Some(session);
                 Ok(())
             });
@@ -69,10 +80,9 @@ impl Server {
         {
             return Ok(session);
         }
-        let client = self.config.connect(self.tls.clone()).map_err(|error| unavailable(&error))?;
+        // A node that freezes inside a transaction must not keep its locks from the others.
+        let client = self.connect("SET idle_in_transaction_session_timeout = '5s'; SET client_min_messages = error")?;
         let mut session = Session { client, statements: HashMap::new() };
-        // A node that freezes inside a transaction must not keep its locks from the node that takes over.
-        session.script("SET idle_in_transaction_session_timeout = '15s'; SET client_min_messages = error")?;
         session.script(begin)?;
         Ok(session)
     }
@@ -84,10 +94,6 @@ struct Session {
 }
 
 impl Driver for Session {
-    fn dialect(&self) -> Dialect {
-        Dialect::Postgres
-    }
-
     fn run(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(&mut Row) -> Result<()>) -> Result<u64> {
         let statement = match self.statements.get(sql) {
             Some(known) => known,

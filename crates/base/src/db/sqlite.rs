@@ -2,108 +2,115 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, PrepFlags, Statement};
 
+use super::queue::Work;
 use super::value::unexpected;
-use super::{Dialect, Driver, Row, Value, Work, spawn};
-use crate::{Clock, Error, Result};
+use super::{Driver, Row, Shared, Value, spawn};
+use crate::{Error, Result};
 
 const READERS: usize = 2;
 /// Transactions in one commit. It bounds how long the first of them waits.
 const GROUP: usize = 256;
 
-type Queue = flume::Receiver<Box<dyn Work>>;
+/// The log is copied into the database at 16 MB, so a page that changes with every commit is copied seldom.
+const WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+    PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432";
 
-pub(super) fn start(path: &Path, reads: Queue, writes: Queue, clock: &Clock) -> Result<()> {
-    let open = |pragmas| Sqlite::open(path, pragmas).map_err(|error| error.during(path.display()));
-    let (writer, writer_clock) = (
-        open("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")?,
-        clock.clone(),
-    );
-    spawn("db-write", move || writer.write(&writes, &writer_clock))?;
-    for _ in 0..READERS {
-        let (mut reader, reads, clock) = (open("PRAGMA query_only = ON")?, reads.clone(), clock.clone());
-        spawn("db-read", move || {
-            for mut work in reads {
-                let begun = reader.command("BEGIN").map(|()| work.run(&mut reader, clock.now()));
-                let _ = reader.command("ROLLBACK");
-                work.finish(begun.map(drop));
-            }
-        })?;
-    }
-    Ok(())
+pub(super) fn start(path: &Path, shared: &Arc<Shared>) -> Result<()> {
+    let thread = |name, pragmas, serve: fn(Sqlite, &Shared)| {
+        let (connection, shared) = (open(path, pragmas).map_err(|error| error.during(path.display()))?, shared.clone());
+        spawn(name, move || serve(Sqlite { connection: &connection, statements: HashMap::new() }, &shared))
+    };
+    thread("db-write", WRITER, |sqlite, shared| sqlite.write(shared))?;
+    (0..READERS).try_for_each(|_| thread("db-read", "PRAGMA query_only = ON", |sqlite, shared| sqlite.read(shared)))
 }
 
-struct Sqlite {
-    connection: Connection,
-    translations: HashMap<String, String>,
+fn open(path: &Path, pragmas: &str) -> Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.execute_batch(pragmas)?;
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+    // Without it, a query that could use a partial index is planned anew for each value of its parameters.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    Ok(connection)
 }
 
-impl Sqlite {
-    fn open(path: &Path, pragmas: &str) -> Result<Self> {
-        let connection = Connection::open(path)?;
-        connection.busy_timeout(Duration::from_secs(5))?;
-        connection.execute_batch(pragmas)?;
-        connection.execute_batch("PRAGMA temp_store = MEMORY")?;
-        connection.set_prepared_statement_cache_capacity(256);
-        Ok(Self { connection, translations: HashMap::new() })
+struct Sqlite<'c> {
+    connection: &'c Connection,
+    statements: HashMap<String, Statement<'c>>,
+}
+
+impl Sqlite<'_> {
+    fn read(mut self, shared: &Shared) {
+        while let Some(mut work) = shared.reads.next() {
+            let begun = self.command("BEGIN").map(|()| work.run(&mut self, shared));
+            let _ = self.command("ROLLBACK");
+            work.finish(begun.map(drop));
+        }
     }
 
-    fn write(mut self, queue: &Queue, clock: &Clock) {
-        while let Ok(first) = queue.recv() {
+    fn write(mut self, shared: &Shared) {
+        while let Some(first) = shared.writes.next() {
             let mut group = vec![first];
-            let committed = self.commit_group(&mut group, queue, clock);
+            let committed = self.commit_group(&mut group, shared);
             if !self.connection.is_autocommit() {
                 let _ = self.command("ROLLBACK");
             }
+
             for work in group {
                 work.finish(committed.clone());
             }
         }
     }
 
-    /// Runs the group's one member, and all that queue up meanwhile. Each has a savepoint, so it fails alone.
-    fn commit_group(&mut self, group: &mut Vec<Box<dyn Work>>, queue: &Queue, clock: &Clock) -> Result<()> {
+    /// Runs the group's one member, and all that queue up meanwhile. Each fails alone.
+    fn commit_group(&mut self, group: &mut Vec<Box<dyn Work>>, shared: &Shared) -> Result<()> {
         self.command("BEGIN IMMEDIATE")?;
-        while let Some(work) = group.last_mut() {
-            self.command("SAVEPOINT work")?;
-            let keep = work.run(self, clock.now());
+        while let [earlier @ .., work] = &mut group[..] {
+            // A savepoint copies every page that is changed under it, and the first has nothing to keep apart from.
+            let is_first = earlier.is_empty();
+            if !is_first {
+                self.command("SAVEPOINT work")?;
+            }
+            let keep = work.run(self, shared);
             if self.connection.is_autocommit() {
                 // A full disk or an I/O error makes SQLite undo the whole transaction.
                 return Err(unavailable("a write to the disk failed"));
             }
-            if !keep {
-                self.command("ROLLBACK TO work")?;
+            match (is_first, keep) {
+                (true, true) => {}
+                (true, false) => return self.command("ROLLBACK"),
+                (false, true) => self.command("RELEASE work")?,
+                (false, false) => self.script("ROLLBACK TO work; RELEASE work")?,
             }
-            self.command("RELEASE work")?;
-            match (group.len() < GROUP).then(|| queue.try_recv()) {
-                Some(Ok(next)) => group.push(next),
-                _ => break,
-            }
+            let Some(next) = (group.len() < GROUP).then(|| shared.writes.ready()).flatten() else { break };
+            group.push(next);
         }
-        self.command("COMMIT")
+        let begun = Instant::now();
+        self.command("COMMIT").inspect(|()| shared.commits.observe(begun.elapsed().as_secs_f64()))
     }
 
-    fn command(&self, sql: &str) -> Result<()> {
-        self.connection.prepare_cached(sql)?.raw_execute()?;
-        Ok(())
+    fn command(&mut self, sql: &str) -> Result<()> {
+        self.run(sql, &[], &mut |_| Ok(())).map(drop)
     }
 }
 
-impl Driver for Sqlite {
-    fn dialect(&self) -> Dialect {
-        Dialect::Sqlite
-    }
-
+impl Driver for Sqlite<'_> {
     fn run(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(&mut Row) -> Result<()>) -> Result<u64> {
-        let translated = match self.translations.get(sql) {
+        let statement = match self.statements.get_mut(sql) {
             Some(known) => known,
-            None => self.translations.entry(sql.into()).or_insert(translate(sql)),
+            None => {
+                let prepared =
+                    self.connection.prepare_with_flags(&translate(sql), PrepFlags::SQLITE_PREPARE_PERSISTENT);
+                self.statements.entry(sql.into()).or_insert(prepared?)
+            }
         };
-        let mut statement = self.connection.prepare_cached(translated)?;
         for (index, param) in params.iter().enumerate() {
             let value = match param {
                 Value::Null => ValueRef::Null,
@@ -124,6 +131,9 @@ impl Driver for Sqlite {
             };
             each(&mut Row { column: &column, next: 0 })?;
         }
+        drop(rows);
+        // It holds a copy of each, and some are megabytes.
+        statement.clear_bindings();
         Ok(self.connection.changes())
     }
 
@@ -134,7 +144,7 @@ impl Driver for Sqlite {
 
 /// SQLite would number `$2, $1` in the order that they appear, and it has no row locks.
 fn translate(sql: &str) -> String {
-    sql.trim_end_matches("FOR UPDATE").trim_end_matches("FOR SHARE").replace('$', "?")
+    sql.trim_end_matches(" SKIP LOCKED").trim_end_matches("FOR UPDATE").trim_end_matches("FOR SHARE").replace('$', "?")
 }
 
 impl From<rusqlite::Error> for Error {

@@ -14,6 +14,9 @@ pub use guard::{Outbound, PRIVATE_HOSTS};
 use crate::text::{quote, root_cause};
 use crate::{Error, Result};
 
+/// Kept open to one host. After a burst, the rest are closed.
+const IDLE_CONNECTIONS: usize = 256;
+
 /// Parses the address of a service that will be sent secrets. Plain http is for this machine, unless `insecure`.
 pub fn address(text: &str, insecure: bool) -> Result<Url> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
@@ -46,7 +49,8 @@ fn builder(url: &Url) -> ClientBuilder {
     let mut builder = ClientBuilder::new()
         .user_agent(concat!("murre/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(10));
+        .connect_timeout(Duration::from_secs(10))
+        .pool_max_idle_per_host(IDLE_CONNECTIONS);
     if is_loopback(url) {
         builder = builder.no_proxy();
     }

@@ -1,5 +1,8 @@
 CREATE TABLE nodes (
-    name TEXT PRIMARY KEY,
+    -- Drawn anew at each start.
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    -- By the database's clock.
     alive_until BIGINT NOT NULL
 );
 
@@ -7,10 +10,10 @@ CREATE TABLE jobs (
     kind TEXT NOT NULL,
     subject TEXT NOT NULL,
     account TEXT NOT NULL,
-    -- Who holds the lease, and the number that it must show. No node: the job is held.
+    -- Who holds the lease, and the number that it must show. Null: the job is held. Empty: any node may take it.
     node TEXT,
     fence BIGINT NOT NULL,
-    -- From when a sweep asks whether anyone is at work on it.
+    -- From when, by its own clock, the node asks whether it is at work on the job.
     check_at BIGINT,
     -- It was queued again while leased, so it runs once more.
     again BIGINT NOT NULL DEFAULT 0,

@@ -5,18 +5,24 @@
 //! holder's transactions fail.
 
 mod dispatch;
+mod nodes;
+mod room;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 pub use dispatch::{Dispatcher, Worker};
+pub use nodes::LEASE;
+pub use room::{Place, QUEUE_LIMIT};
 
 use crate::db::{Db, Tx};
-use crate::{AccountId, Error, Result, Time};
+use crate::metrics::{Counter, Gauge, Metrics};
+use crate::secrets::random_hex;
+use crate::settings::Settings;
+use crate::{AccountId, Error, Result};
 
 /// Between a lease's commit and its worker's start, nobody is at work on a job. A sweep waits this long.
 const HANDOVER: Duration = Duration::from_secs(2);
@@ -33,36 +39,66 @@ pub struct Jobs(Arc<Node>);
 
 struct Node {
     db: Db,
+    settings: Settings,
+    /// Of this process.
+    id: String,
     name: String,
-    started: Time,
+    heard: Mutex<Option<nodes::Heard>>,
     leased: mpsc::UnboundedSender<Lease>,
-    /// The fences of the jobs that have a worker here.
-    working: Mutex<HashSet<i64>>,
+    room: Mutex<room::Room>,
+    freed: Notify,
+    at_work: Gauge,
+    queued: Gauge,
+    refused: Counter,
+    taken_over: Counter,
 }
 
 impl Jobs {
-    /// `node` names this process. A process that starts under a dead one's name takes its jobs over at once.
-    pub fn new(db: Db, node: String) -> (Self, Dispatcher) {
+    /// A process that starts under a dead one's `name` takes its jobs over at once.
+    pub async fn start(db: Db, name: String, settings: Settings, metrics: &Metrics) -> Result<(Self, Dispatcher)> {
         let (leased, leases) = mpsc::unbounded_channel();
-        let jobs = Self(Arc::new(Node { started: db.now(), db, name: node, leased, working: Mutex::default() }));
-        (jobs.clone(), Dispatcher::new(jobs, leases))
+        let jobs = Self(Arc::new(Node {
+            db,
+            settings,
+            id: random_hex()[..16].into(),
+            name,
+            heard: Mutex::default(),
+            leased,
+            room: Mutex::default(),
+            freed: Notify::new(),
+            at_work: metrics.gauge("at_work", "Jobs and direct tool calls that are under way"),
+            queued: metrics.gauge("jobs_queued", "Jobs that wait for room"),
+            refused: metrics.counter("queue_refusals", "Requests that were refused for lack of room"),
+            taken_over: metrics.counter("jobs_taken_over", "Jobs that were taken over from a process that is gone"),
+        }));
+        jobs.join().await?;
+        Ok((jobs.clone(), Dispatcher { jobs, leases }))
     }
 
     /// Makes sure that the job runs after `tx` commits. If it is running now, it runs once more afterwards.
     pub fn queue(&self, tx: &mut Tx, account: &AccountId, job: Job) -> Result<()> {
+        let (lease, check_at) = (self.draw(account, job, 0), tx.now() + HANDOVER);
+        let Lease { job: Job { kind, subject }, fence, .. } = &lease;
+        let sql = "INSERT INTO jobs (kind, subject, account, node, fence, check_at) VALUES ($1, $2, $3, $4, $5, $6)
+                   ON CONFLICT DO NOTHING";
+        if tx.execute(sql, &[kind, subject, account, &self.0.id, fence, &check_at])? > 0 {
+            lease.hand_out(tx);
+            return Ok(());
+        }
+        // On PostgreSQL, the job that was in the way may be gone by now.
         let (node, restarts): (Option<String>, u32) = tx.one(
             "INSERT INTO jobs (kind, subject, account, fence) VALUES ($1, $2, $3, 0)
              ON CONFLICT (kind, subject) DO UPDATE SET again = 1 RETURNING node, restarts",
-            &[&job.kind, &job.subject, account],
+            &[kind, subject, account],
         )?;
-        if node.is_none() { self.lease(tx, job, restarts) } else { Ok(()) }
+        if node.is_none() { self.lease(tx, account, lease.job, restarts) } else { Ok(()) }
     }
 
     /// Starts the account's held jobs.
     pub fn release(&self, tx: &mut Tx, account: &AccountId) -> Result<()> {
         let held =
             tx.all("SELECT kind, subject FROM jobs WHERE account = $1 AND node IS NULL FOR UPDATE", &[account])?;
-        held.into_iter().try_for_each(|(kind, subject)| self.lease(tx, Job { kind, subject }, 0))
+        held.into_iter().try_for_each(|(kind, subject)| self.lease(tx, account, Job { kind, subject }, 0))
     }
 
     /// Drops every job of the account. Their workers find out at their next transaction.
@@ -70,33 +106,38 @@ impl Jobs {
         tx.execute("DELETE FROM jobs WHERE account = $1", &[account]).map(drop)
     }
 
+    /// The name, which lasts across restarts.
     pub fn node(&self) -> &str {
         &self.0.name
     }
 
-    /// How many jobs this node is at work on.
-    pub fn working(&self) -> usize {
-        self.0.working.lock().len()
+    /// How many jobs and direct calls this node is at work on.
+    pub fn working(&self) -> u32 {
+        self.0.room.lock().in_all
     }
 
-    fn lease(&self, tx: &mut Tx, job: Job, restarts: u32) -> Result<()> {
-        let lease = Lease { jobs: self.clone(), job, fence: rand::random(), restarts };
+    fn draw(&self, account: &AccountId, job: Job, restarts: u32) -> Lease {
+        Lease { jobs: self.clone(), account: account.clone(), job, fence: rand::random(), restarts }
+    }
+
+    fn lease(&self, tx: &mut Tx, account: &AccountId, job: Job, restarts: u32) -> Result<()> {
+        let lease = self.draw(account, job, restarts);
         tx.execute(
             "UPDATE jobs SET node = $3, fence = $4, check_at = $5, again = 0, restarts = $6
              WHERE kind = $1 AND subject = $2",
-            &[&lease.job.kind, &lease.job.subject, &self.0.name, &lease.fence, &(tx.now() + HANDOVER), &restarts],
+            &[&lease.job.kind, &lease.job.subject, &self.0.id, &lease.fence, &(tx.now() + HANDOVER), &restarts],
         )?;
-        let leased = self.0.leased.clone();
-        tx.after_commit(move || drop(leased.send(lease)));
+        lease.hand_out(tx);
         Ok(())
     }
 }
 
-/// The right to work on a job. Its holder ends it with [`finish`](Self::finish) or [`hold`](Self::hold);
-/// a worker that returns without either is started again.
+/// The right to work on a job. Its holder ends it with [`finish`](Self::finish), [`hold`](Self::hold) or
+/// [`pass_on`](Self::pass_on); a worker that returns without one of them is started again.
 #[derive(Clone)]
 pub struct Lease {
     jobs: Jobs,
+    pub account: AccountId,
     pub job: Job,
     fence: i64,
     /// How often in a row the job was started again without making progress.
@@ -106,12 +147,14 @@ pub struct Lease {
 impl Lease {
     /// Fails unless the lease still stands, and keeps it standing until `tx` ends.
     pub fn check(&self, tx: &mut Tx) -> Result<()> {
-        self.lock(tx).map(drop)
+        let sql = "SELECT fence FROM jobs WHERE kind = $1 AND subject = $2 AND fence = $3 FOR UPDATE";
+        let found = tx.get::<i64>(sql, &[&self.job.kind, &self.job.subject, &self.fence])?;
+        found.map(drop).ok_or_else(|| Error::conflict("the job's lease was lost"))
     }
 
     /// Notes that the job got further, so that its restarts count from zero.
     pub fn progress(&self, tx: &mut Tx) -> Result<()> {
-        if self.restarts > 0 { self.change(tx, "UPDATE jobs SET restarts = 0") } else { Ok(()) }
+        if self.restarts > 0 { self.change(tx, "UPDATE jobs SET restarts = 0", "").map(drop) } else { Ok(()) }
     }
 
     /// The job is done, unless it was queued again meanwhile.
@@ -124,19 +167,28 @@ impl Lease {
         self.end(tx, "UPDATE jobs SET node = NULL, fence = 0, check_at = NULL")
     }
 
+    /// Leaves the job to another node, or to the next start.
+    pub fn pass_on(&self, tx: &mut Tx) -> Result<()> {
+        self.check(tx)?;
+        tx.announce(nodes::FREE);
+        self.change(tx, "UPDATE jobs SET node = '', fence = 0", "").map(drop)
+    }
+
     fn end(&self, tx: &mut Tx, statement: &str) -> Result<()> {
-        let again = self.lock(tx)?;
-        if again { self.jobs.lease(tx, self.job.clone(), 0) } else { self.change(tx, statement) }
+        if self.change(tx, statement, "AND again = 0")? {
+            return Ok(());
+        }
+        self.check(tx)?;
+        self.jobs.lease(tx, &self.account, self.job.clone(), 0)
     }
 
-    fn lock(&self, tx: &mut Tx) -> Result<bool> {
-        let sql = "SELECT again FROM jobs WHERE kind = $1 AND subject = $2 AND fence = $3 FOR UPDATE";
-        tx.get(sql, &[&self.job.kind, &self.job.subject, &self.fence])?
-            .ok_or_else(|| Error::conflict("the job's lease was lost"))
+    fn change(&self, tx: &mut Tx, statement: &str, more: &str) -> Result<bool> {
+        let sql = format!("{statement} WHERE kind = $1 AND subject = $2 AND fence = $3 {more}");
+        Ok(tx.execute(&sql, &[&self.job.kind, &self.job.subject, &self.fence])? > 0)
     }
 
-    fn change(&self, tx: &mut Tx, statement: &str) -> Result<()> {
-        let sql = format!("{statement} WHERE kind = $1 AND subject = $2 AND fence = $3");
-        tx.execute(&sql, &[&self.job.kind, &self.job.subject, &self.fence]).map(drop)
+    fn hand_out(self, tx: &mut Tx) {
+        let leased = self.jobs.0.leased.clone();
+        tx.after_commit(move || drop(leased.send(self)));
     }
 }

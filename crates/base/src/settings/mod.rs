@@ -34,6 +34,9 @@ pub const ALLOW_INSECURE_HTTP: Setting =
 /// A row that only the right key opens, so that a wrong one is refused at the start.
 const KEY_CHECK: &str = "key check";
 
+const CHANGED: &str = "settings";
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+
 impl Setting {
     pub fn check(&self, value: &str) -> Result<()> {
         let checked = match self.form {
@@ -64,15 +67,32 @@ impl Settings {
     /// Reads what is stored. `environment` holds the variables that are set to something.
     pub async fn load(db: &Db, key: &Key, environment: HashMap<String, String>) -> Result<Self> {
         let check = key.seal(&place(KEY_CHECK), &"")?;
-        let rows: Vec<(String, Vec<u8>)> = db
-            .write(move |tx| {
-                tx.execute("INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING", &[&KEY_CHECK, &check])?;
-                tx.all("SELECT name, sealed FROM settings", &[])
-            })
-            .await?;
-        let opened = rows.into_iter().map(|(name, sealed)| Ok((name.clone(), key.open(&place(&name), &sealed)?)));
-        let stored = Arc::new(RwLock::new(opened.collect::<Result<_>>()?));
-        Ok(Self { key: key.clone(), environment: Arc::new(environment), stored })
+        let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        db.write(move |tx| tx.execute(sql, &[&KEY_CHECK, &check])).await?;
+        let settings = Self { key: key.clone(), environment: Arc::new(environment), stored: Arc::default() };
+        settings.reload(db).await.map(|()| settings)
+    }
+
+    /// Takes over what other nodes store. Runs until dropped.
+    pub async fn keep_up(&self, db: &Db) {
+        let mut changed = db.signals().listen(CHANGED);
+        while db.signals().has_others() {
+            let _ = tokio::time::timeout(LOOK_EVERY, changed.next()).await;
+            // Upkeep reports a database that is away.
+            let _ = self.reload(db).await;
+        }
+    }
+
+    async fn reload(&self, db: &Db) -> Result<()> {
+        let before = self.stored.read().clone();
+        let rows: Vec<(String, Vec<u8>)> = db.read(|conn| conn.all("SELECT name, sealed FROM settings", &[])).await?;
+        let opened = rows.into_iter().map(|(name, sealed)| Ok((name.clone(), self.key.open(&place(&name), &sealed)?)));
+        let (opened, mut stored) = (opened.collect::<Result<_>>()?, self.stored.write());
+        // What this node stored meanwhile may be newer than what was read. Its announcement brings another look.
+        if *stored == before {
+            *stored = opened;
+        }
+        Ok(())
     }
 
     /// Stores a value, or forgets it. It takes effect when `tx` commits.
@@ -81,7 +101,8 @@ impl Settings {
         if let Some(value) = &value {
             setting.check(value)?;
             let sealed = self.key.seal(&place(setting.name), value)?;
-            tx.execute("INSERT INTO settings VALUES ($1, $2)", &[&setting.name, &sealed])?;
+            let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET sealed = $2";
+            tx.execute(sql, &[&setting.name, &sealed])?;
         }
         let stored = self.stored.clone();
         tx.after_commit(move || {
@@ -90,6 +111,7 @@ impl Settings {
                 None => stored.write().remove(setting.name),
             };
         });
+        tx.announce(CHANGED);
         Ok(())
     }
 

@@ -68,7 +68,7 @@ impl Connectors {
 
     pub(crate) fn disconnect(&self, tx: &mut Tx, server: &Server) {
         let (connectors, id) = (self.clone(), server.id.clone());
-        tx.after_commit(move || connectors.0.pool.retire(&id));
+        tx.after_commit(move || connectors.retire(&id));
     }
 
     /// Makes a change to one server, and shows it as it is then.

@@ -57,7 +57,7 @@ fn text(text: &str) -> Option<Value> {
 
 /// One argument with a name such as `filter[id]` would have the whole request refused, so it is told of in words.
 fn tool(tool: &Tool) -> Value {
-    let (mut schema, mut description) = (schema::plain(&tool.input), tool.description.clone());
+    let (mut schema, mut description) = (schema::of(tool).clone(), tool.description.clone());
     let is_taken = |name: &str| (1..=64).contains(&name.len()) && is_made_of(name, "_.-");
     if let Some(properties) = schema["properties"].as_object_mut().filter(|all| !all.keys().all(|name| is_taken(name)))
     {

@@ -1,33 +1,126 @@
 //! A prompt as a Chat Completions request.
 
 use murre_agent::model::{Image, Said, Turn};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::{Map, Value};
 
 use crate::model::Attempt;
 use crate::schema;
 
-pub fn body(attempt: &Attempt) -> Value {
-    let Attempt { model: chat, prompt, .. } = attempt;
-    let mut body = json!({ "model": chat.id, "stream": true, "stream_options": { "include_usage": true } });
-    // OpenAI's reasoning models refuse the older name, and most other servers ignore the newer.
-    let host = chat.endpoint.base.host_str().unwrap_or_default();
-    let is_openai = host.ends_with("api.openai.com") || host.ends_with(".openai.azure.com");
-    body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = chat.endpoint.most_output.into();
-    body["messages"] = messages(attempt).into();
-    if !prompt.tools.is_empty() {
-        let tools = prompt.tools.iter().map(|tool| {
-            let mut function = json!({ "name": tool.alias, "description": tool.description });
-            function["parameters"] = schema::plain(&tool.input);
-            Value::from_iter([("type", "function".into()), ("function", function)])
-        });
-        body["tools"] = tools.collect();
-    }
-    body
+#[derive(Serialize)]
+pub struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    stream_options: StreamOptions,
+    #[serde(flatten)]
+    limit: Limit,
+    messages: Vec<Message<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
 }
 
-fn messages(attempt: &Attempt) -> Vec<Value> {
+#[derive(Serialize)]
+struct StreamOptions {
+    include_usage: bool,
+}
+
+/// OpenAI's reasoning models refuse the older name, and most other servers ignore the newer.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Limit {
+    MaxTokens(u32),
+    MaxCompletionTokens(u32),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Definition<'a>,
+}
+
+#[derive(Serialize)]
+struct Definition<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a Value,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+enum Message<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        content: Content<'a>,
+    },
+    Assistant {
+        content: Option<&'a str>,
+        #[serde(flatten)]
+        reasoning: Option<&'a Map<String, Value>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Call<'a>>,
+    },
+    Tool {
+        tool_call_id: &'a str,
+        content: &'a str,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(&'a str),
+    Parts(Vec<Part<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'a> {
+    Text { text: &'a str },
+    ImageUrl { image_url: Address },
+}
+
+#[derive(Serialize)]
+struct Address {
+    url: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Call<'a> {
+    id: &'a str,
+    function: Called<'a>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    extra_content: &'a Value,
+}
+
+#[derive(Serialize)]
+struct Called<'a> {
+    name: String,
+    arguments: &'a str,
+}
+
+pub fn body<'a>(attempt: &Attempt<'a>) -> Body<'a> {
+    let Attempt { model: chat, prompt, .. } = *attempt;
+    let host = chat.endpoint.base.host_str().unwrap_or_default();
+    let is_openai = host.ends_with("api.openai.com") || host.ends_with(".openai.azure.com");
+    let tools = prompt.tools.iter().map(|tool| Tool {
+        function: Definition { name: &tool.alias, description: &tool.description, parameters: schema::of(tool) },
+    });
+    Body {
+        model: &chat.id,
+        stream: true,
+        stream_options: StreamOptions { include_usage: true },
+        limit: if is_openai { Limit::MaxCompletionTokens } else { Limit::MaxTokens }(chat.endpoint.most_output),
+        messages: messages(attempt),
+        tools: tools.collect(),
+    }
+}
+
+fn messages<'a>(attempt: &Attempt<'a>) -> Vec<Message<'a>> {
     let (prompt, mut images) = (attempt.prompt, Vec::new());
-    let system = (!prompt.instructions.is_empty()).then(|| json!({ "role": "system", "content": prompt.instructions }));
+    let system = (!prompt.instructions.is_empty()).then(|| Message::System { content: &prompt.instructions });
     let mut messages = Vec::from_iter(system);
     for (place, turn) in prompt.turns.iter().enumerate() {
         messages.push(match turn {
@@ -35,49 +128,39 @@ fn messages(attempt: &Attempt) -> Vec<Value> {
                 images.extend(attached.iter().map(image));
                 continue;
             }
-            Turn::User(text) if images.is_empty() => json!({ "role": "user", "content": text }),
+            Turn::User(text) if images.is_empty() => Message::User { content: Content::Text(text) },
             Turn::User(text) => {
-                images.push(json!({ "type": "text", "text": text }));
-                json!({ "role": "user", "content": std::mem::take(&mut images) })
+                images.push(Part::Text { text });
+                Message::User { content: Content::Parts(std::mem::take(&mut images)) }
             }
             Turn::Assistant(said) => assistant(said, attempt.opaque(place, said)),
             Turn::Result(result) => {
                 images.extend(attempt.images(result).iter().map(image));
-                json!({ "role": "tool", "tool_call_id": result.call, "content": result.text })
+                Message::Tool { tool_call_id: &result.call, content: &result.text }
             }
         });
         // A tool's message holds only text, and nothing may come between those of one step.
         if !images.is_empty() && !matches!(prompt.turns.get(place + 1), Some(Turn::Result(_))) {
-            images.insert(0, json!({ "type": "text", "text": "These are the images of the tool results above." }));
-            messages.push(Value::from_iter([
-                ("role", Value::from("user")),
-                ("content", std::mem::take(&mut images).into()),
-            ]));
+            images.insert(0, Part::Text { text: "These are the images of the tool results above." });
+            messages.push(Message::User { content: Content::Parts(std::mem::take(&mut images)) });
         }
     }
     messages
 }
 
-fn image(image: &Image) -> Value {
-    json!({ "type": "image_url", "image_url": { "url": format!("data:{};base64,{}", image.media_type, image.base64) } })
+fn image<'a>(image: &Image) -> Part<'a> {
+    Part::ImageUrl { image_url: Address { url: format!("data:{};base64,{}", image.media_type, image.base64) } }
 }
 
-fn assistant(said: &Said, opaque: &Value) -> Value {
-    let content = Some(&said.text).filter(|text| !text.is_empty() || said.calls.is_empty());
-    let mut message = json!({ "role": "assistant", "content": content });
-    for (field, value) in opaque["message"].as_object().into_iter().flatten() {
-        message[field] = value.clone();
+fn assistant<'a>(said: &'a Said, opaque: &'a Value) -> Message<'a> {
+    let calls = said.calls.iter().enumerate().map(|(place, call)| Call {
+        id: &call.id,
+        function: Called { name: call.safe_name(), arguments: call.safe_arguments() },
+        extra_content: &opaque["calls"][place],
+    });
+    Message::Assistant {
+        content: Some(said.text.as_str()).filter(|text| !text.is_empty() || said.calls.is_empty()),
+        reasoning: opaque["message"].as_object(),
+        tool_calls: calls.collect(),
     }
-    if !said.calls.is_empty() {
-        let calls = said.calls.iter().enumerate().map(|(place, call)| {
-            let function = json!({ "name": call.safe_name(), "arguments": call.safe_arguments() });
-            let mut call = json!({ "id": call.id, "type": "function", "function": function });
-            if let Some(extra) = opaque["calls"].get(place).filter(|extra| !extra.is_null()) {
-                call["extra_content"] = extra.clone();
-            }
-            call
-        });
-        message["tool_calls"] = calls.collect();
-    }
-    message
 }

@@ -20,7 +20,7 @@ pub fn body(attempt: &Attempt) -> Value {
     if !prompt.tools.is_empty() {
         // `parameters` takes only a subset of OpenAPI's schemas.
         let declared = prompt.tools.iter().map(|tool| {
-            json!({ "name": tool.alias, "description": tool.description, "parametersJsonSchema": schema::plain(&tool.input) })
+            json!({ "name": tool.alias, "description": tool.description, "parametersJsonSchema": schema::of(tool).clone() })
         });
         body["tools"] = json!([{ "functionDeclarations": declared.collect::<Value>() }]);
     }

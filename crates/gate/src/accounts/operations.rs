@@ -305,6 +305,7 @@ impl Operation for Delete {
             let account = another(tx, me, &self.id)?;
             revise_all(tx)?;
             jobs.forget(tx, &account.id)?;
+            tokens::announce_voided(tx, &account.id);
             tx.execute("DELETE FROM accounts WHERE id = $1", &[&account.id])?;
             Ok(account)
         })
@@ -348,6 +349,7 @@ impl Operation for Resume {
 fn set(tx: &mut Tx, me: &AccountId, account: &str, column: &'static str, on: bool) -> Result<Account> {
     let id = another(tx, me, account)?.id;
     revise_all(tx)?;
+    tokens::announce_voided(tx, &id);
     flag(tx, &id, column, on)
 }
 

@@ -55,6 +55,7 @@ impl Operation for SetPassword {
             if old.is_some() {
                 let sql = "UPDATE tokens SET revoked = $3 WHERE account = $1 AND id <> $2 AND origin <> 'api' AND revoked IS NULL";
                 tx.execute(sql, &[account, &token, &tx.now()])?;
+                tokens::announce_voided(tx, account);
             }
             find(tx, account.as_str())
         })

@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use murre_base::db::{Conn, Json, Tx};
+use murre_base::db::{Conn, Db, Json, Tx};
 use murre_base::secrets::{Secret, random_hex};
 use murre_base::{AccountId, Error, Kind, Result, Time, define_id};
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,9 @@ const LIVE_TOKENS: u32 = 1000;
 const INVITATION_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Noting every use would make each read a write.
 const LAST_USE_GRAIN: Duration = Duration::from_secs(60);
+
+/// For a request that waits, in case word of a revocation was lost.
+const CHECK_EVERY: Duration = Duration::from_secs(10);
 
 /// The holder of a valid token.
 pub struct Bearer {
@@ -152,7 +155,29 @@ pub(crate) fn invite(gate: &Gate, tx: &mut Tx, account: &AccountId) -> Result<Se
 /// Says whether the token was still unrevoked.
 pub(crate) fn revoke(tx: &mut Tx, account: &AccountId, id: &TokenId) -> Result<bool> {
     let sql = "UPDATE tokens SET revoked = $3 WHERE account = $1 AND id = $2 AND revoked IS NULL";
+    announce_voided(tx, account);
     Ok(tx.execute(sql, &[account, id, &tx.now()])? > 0)
+}
+
+/// Has the account's waiting requests check their tokens again, on every node.
+pub(crate) fn announce_voided(tx: &mut Tx, account: &AccountId) {
+    tx.announce(voided(account));
+}
+
+fn voided(account: &AccountId) -> String {
+    format!("tokens {account}")
+}
+
+pub(crate) async fn until_void(db: &Db, bearer: &Bearer) -> Error {
+    let (db, mut news) = (db.of(&bearer.account), db.signals().listen(voided(&bearer.account)));
+    loop {
+        let _ = tokio::time::timeout(CHECK_EVERY, news.next()).await;
+        news.skip_all();
+        let token = bearer.token.clone();
+        if db.read(move |conn| is_live(conn, &token)).await == Ok(false) {
+            return Error::new(Kind::Unauthenticated, "the token stopped working while this request waited");
+        }
+    }
 }
 
 pub(crate) fn works(gate: &Gate, conn: &mut Conn, token: &Secret) -> Result<bool> {

@@ -1,18 +1,28 @@
-//! What this node remembers of its MCP clients: calls that can still be cancelled, and how much log each wants.
+//! What the nodes remember of MCP clients: calls that can still be cancelled, and how much log each wants.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use murre_base::wake::Signals;
 use murre_gate::Hangup;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Past this many, all are forgotten. It costs them only log lines.
 const LEVELS: usize = 4096;
+const TOPIC: &str = "mcp";
 
 /// A `sender` is a token and a session id.
-#[derive(Clone, Default)]
-pub struct Underway(Arc<Mutex<Books>>);
+#[derive(Clone)]
+pub struct Underway(Arc<Mutex<Books>>, Signals);
+
+/// A client's word, which may come to another node than the one that it concerns.
+#[derive(Serialize, Deserialize)]
+enum Wish {
+    Cancel(String),
+    Level(String, usize),
+}
 
 #[derive(Default)]
 struct Books {
@@ -28,6 +38,10 @@ pub struct Present {
 }
 
 impl Underway {
+    pub fn new(signals: Signals) -> Self {
+        Self(Arc::default(), signals)
+    }
+
     pub fn begin(&self, sender: String, id: &Value) -> Present {
         let present = Present { underway: self.clone(), key: format!("{sender} {id}"), hangup: Hangup::default() };
         self.0.lock().calls.insert(present.key.clone(), present.hangup.clone());
@@ -35,15 +49,37 @@ impl Underway {
     }
 
     pub fn cancel(&self, sender: &str, id: &Value) {
-        self.0.lock().calls.get(&format!("{sender} {id}")).inspect(|hangup| hangup.cancel());
+        self.spread(Wish::Cancel(format!("{sender} {id}")));
     }
 
     pub fn set_level(&self, sender: String, level: usize) {
-        let levels = &mut self.0.lock().levels;
-        if levels.len() >= LEVELS {
-            levels.clear();
+        self.spread(Wish::Level(sender, level));
+    }
+
+    /// Follows what clients tell the other nodes. Runs until dropped.
+    pub async fn keep_up(&self) {
+        let mut wishes = self.1.listen(TOPIC);
+        loop {
+            Wish::deserialize(&*wishes.next().await).into_iter().for_each(|wish| self.grant(wish));
         }
-        levels.insert(sender, level);
+    }
+
+    fn spread(&self, wish: Wish) {
+        self.1.tell_others(TOPIC, &wish);
+        self.grant(wish);
+    }
+
+    fn grant(&self, wish: Wish) {
+        let Books { calls, levels } = &mut *self.0.lock();
+        match wish {
+            Wish::Cancel(key) => calls.get(&key).into_iter().for_each(Hangup::cancel),
+            Wish::Level(sender, level) => {
+                if levels.len() >= LEVELS {
+                    levels.clear();
+                }
+                levels.insert(sender, level);
+            }
+        }
     }
 
     pub fn level(&self, sender: &str) -> Option<usize> {

@@ -2,6 +2,7 @@
 //!
 //! - `call NAME {json}`: a reply with this call. Lines of `and NAME {json}` after it add calls to that reply.
 //! - `stall`: the next reply waits for [`Model::release`].
+//! - `pause MS`: every reply takes this long.
 //! - `say TEXT`: the answer. Without one it answers with the last reply's results, joined by ` | `.
 //!
 //! It speaks Chat Completions, Anthropic's format and Gemini's, and in each refuses what that provider refuses.
@@ -12,6 +13,7 @@ mod rules;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
@@ -19,6 +21,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -69,6 +72,10 @@ impl Model {
         self.shared.requests.lock().clone()
     }
 
+    pub fn forget(&self) {
+        self.shared.requests.lock().clear();
+    }
+
     pub fn last_request(&self) -> Value {
         self.shared.requests.lock().last().unwrap().clone()
     }
@@ -86,8 +93,11 @@ impl Model {
 
     /// Waits until exactly so many requests are stalled. One whose client hangs up no longer counts.
     pub async fn stalled(&self, count: usize) {
-        until(&format!("{count} model calls are stalled"), async || self.shared.released.receiver_count() == count)
-            .await;
+        until(&format!("{count} model calls are stalled"), async || self.waiting() == count).await;
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.shared.released.receiver_count()
     }
 
     /// Lets stalled replies go, and all later ones.
@@ -152,7 +162,8 @@ async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, Json(re
     };
     let (asked, script) = messages.iter().enumerate().rev().find_map(script).unwrap();
     let step = messages[asked..].iter().filter(|message| message["role"] == "assistant").count();
-    let Step { stalls, calls, answer } = Step::of(&script, step);
+    let Step { stalls, pause, calls, answer } = Step::of(&script, step);
+    OptionFuture::from(pause.map(tokio::time::sleep)).await;
     if stalls {
         shared.released.subscribe().wait_for(|released| *released).await.unwrap();
     }
@@ -179,6 +190,7 @@ async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, Json(re
 #[derive(Default)]
 struct Step<'a> {
     stalls: bool,
+    pause: Option<Duration>,
     calls: Vec<(&'a str, &'a str)>,
     answer: Option<&'a str>,
 }
@@ -192,6 +204,7 @@ impl<'a> Step<'a> {
             match word {
                 "call" | "and" if replies == wanted + 1 => step.calls.push(rest.split_once(' ').unwrap_or((rest, ""))),
                 "stall" => step.stalls |= replies == wanted,
+                "pause" => step.pause = rest.parse().ok().map(Duration::from_millis),
                 "say" => step.answer = Some(rest),
                 _ => {}
             }

@@ -121,6 +121,10 @@ impl Shop {
             .await;
     }
 
+    pub fn forget(&self) {
+        self.shared.received.lock().clear();
+    }
+
     pub fn messages(&self) -> Vec<Value> {
         self.shared.received.lock().clone()
     }
@@ -166,6 +170,7 @@ impl Shared {
                     });
                     continue;
                 }
+                Some(_) = answering.join_next() => continue,
                 Some(act) = to_do.recv() => act,
                 Ok(act) = unasked.recv() => (Value::Null, act),
             };

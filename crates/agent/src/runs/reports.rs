@@ -1,0 +1,49 @@
+//! What the operator sees of runs: counters, and lines of the log. Neither holds anything that was said.
+
+use std::time::Duration;
+
+use murre_base::metrics::{Counters, Histogram, Metrics};
+use murre_base::{AccountId, RunId};
+use murre_gate::Returned;
+use murre_gate::budgets::Tokens;
+
+use super::Run;
+
+pub struct Reports {
+    runs: Counters,
+    tokens: Counters,
+    tool_calls: Counters,
+    model_time: Histogram,
+    tool_time: Histogram,
+}
+
+impl Reports {
+    pub fn new(metrics: &Metrics) -> Self {
+        Self {
+            runs: metrics.counters("runs", "status", "Runs that ended, or began to wait for a person"),
+            tokens: metrics.counters("model_tokens", "direction", "Tokens of model calls"),
+            tool_calls: metrics.counters("tool_calls", "outcome", "Agents' tool calls"),
+            model_time: metrics.seconds("model_call", "How long model calls took, with their retries"),
+            tool_time: metrics.seconds("tool_call", "How long agents' tool calls took"),
+        }
+    }
+
+    pub fn settled(&self, account: &AccountId, Run { run, thread, agent, status, error, .. }: &Run) {
+        self.runs.add(status, 1);
+        let error = error.as_ref().map(|error| tracing::field::display(error.kind));
+        tracing::debug!(%run, %thread, %account, %agent, %status, error, "run settled");
+    }
+
+    pub fn thought(&self, run: &RunId, model: &str, Tokens { input, output }: Tokens, took: Duration) {
+        self.tokens.add("input", input.into());
+        self.tokens.add("output", output.into());
+        self.model_time.observe(took.as_secs_f64());
+        tracing::debug!(%run, model, input, output, ms = took.as_millis() as u64, "model called");
+    }
+
+    pub fn called(&self, run: &RunId, tool: &str, Returned { outcome, took, .. }: &Returned) {
+        self.tool_calls.add(outcome, 1);
+        self.tool_time.observe(took.as_secs_f64());
+        tracing::debug!(%run, tool, %outcome, ms = took.as_millis() as u64, "tool called");
+    }
+}
