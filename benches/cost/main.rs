@@ -21,11 +21,11 @@ const CLIENTS: usize = 16;
 async fn main() {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if parts.is_empty() {
-        parts = ["start", "turn", "crowd", "waiting", "archive", "thread"].map(String::from).into();
+        parts = ["start", "turn", "crowd", "waiting", "archive", "thread", "nodes"].map(String::from).into();
     }
     for part in parts {
         let mut murre = Murre::prepare(env!("CARGO_BIN_EXE_murre")).await;
-        murre.boot().await;
+        murre.set("MURRE_SECRET_KEY", "7".repeat(64)).boot().await;
         murre.connect("auto", json!([{ "name": "look", "effect": "read" }, { "name": "refund" }])).await;
         murre.ok("agent/create", json!({ "name": "clerk", "tools": ["shop/look"] })).await;
         match part.as_str() {
@@ -35,6 +35,8 @@ async fn main() {
             "waiting" => waiting(murre).await,
             "archive" => archive(murre).await,
             "thread" => long_thread(murre).await,
+            "nodes" if murre.database.url().is_none() => {}
+            "nodes" => two_nodes(murre).await,
             "soak" => soak::run(murre).await,
             _ => panic!("there is no part {part:?}"),
         }
@@ -179,4 +181,18 @@ async fn long_thread(murre: Murre) {
         let next = async |n| drop(turn(&murre, Some(&threads[n % threads.len()]), n).await);
         println!("turn in a thread of {messages} messages: {}", Cost::of(&murre, 1, 400, next).await);
     }
+}
+
+/// One client asks at one node, and another waits for the same run at a second.
+async fn two_nodes(murre: Murre) {
+    let (mut other, mut lags) = (murre.another(), Vec::new());
+    other.boot().await;
+    for _ in 0..100 {
+        let run = murre.begin("pause 50\nsay done").await;
+        let heard = async |node: &Murre| (node.settled(&run).await, Instant::now());
+        let ((here, first), (there, second)) = tokio::join!(heard(&murre), heard(&other));
+        assert_eq!(here, there);
+        lags.push((second - first).as_secs_f64() * 1000.0);
+    }
+    println!("another node hears of a run's end {:.1} ms later", median(lags));
 }

@@ -21,8 +21,9 @@ const FILE: &str = "_file";
 /// The operation whose `text` can come from a file.
 const IMPORT: &str = "server/import";
 
-const GROUPS: [(&str, &str); 13] = [
+const GROUPS: [(&str, &str); 14] = [
     ("account", "Manages accounts, and pauses this one."),
+    ("admin", "Shows how a node is, and restarts or stops it."),
     ("agent", "Makes and changes agents."),
     ("approval", "Shows and decides what waits for you."),
     ("audit", "Reads, exports and verifies the record."),
@@ -102,6 +103,8 @@ pub async fn run(operation: &Declaration, matches: &ArgMatches) -> Result<Exit> 
                 arguments["cursor"] = next.into();
                 continue;
             }
+        } else if let ("admin/metrics", Some(text)) = (operation.name.as_str(), data["text"].as_str()) {
+            terminal::print(text);
         } else if let ("run/attachment", Some(base64)) = (operation.name.as_str(), data["base64"].as_str()) {
             let bytes = BASE64_STANDARD.decode(base64).map_err(|_| Error::upstream("the tool gave no valid base64"))?;
             terminal::print_bytes(&bytes)?;

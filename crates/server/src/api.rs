@@ -67,6 +67,8 @@ pub async fn call(
     let (events, heard) = streams.then(mpsc::unbounded_channel).unzip();
     let events = events.map(|events| Box::new(move |event| drop(events.send(event))) as Events);
 
+    // They keep a whole buffer of the connection alive, and a call can wait for long.
+    drop((uri, headers));
     let call = app.calls.spawn(async move {
         app.gate.call(caller, Request { name, arguments, idempotency_key, events, hangup: None }).await
     });

@@ -19,7 +19,7 @@ CREATE TABLE threads (
     newest BIGINT NOT NULL DEFAULT 0,
     -- The place of the first run that the model is still shown.
     history_from BIGINT NOT NULL DEFAULT 0
-);
+) WITHOUT ROWID;
 CREATE INDEX threads_by_recency ON threads (account, newest) WHERE parent IS NULL;
 CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
 

@@ -20,4 +20,4 @@ CREATE TABLE jobs (
     -- Times that it was taken up again since it last made progress.
     restarts BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (kind, subject)
-);
+) WITHOUT ROWID;

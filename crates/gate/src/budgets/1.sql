@@ -31,7 +31,7 @@ CREATE TABLE usage (
     output_tokens BIGINT NOT NULL,
     cost BIGINT NOT NULL,
     PRIMARY KEY (account, day, agent, model, payers)
-);
+) WITHOUT ROWID;
 
 -- The most that each model call under way can come to.
 CREATE TABLE reservations (
