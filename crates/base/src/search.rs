@@ -57,15 +57,16 @@ impl Index {
         before: i64,
         most: u32,
     ) -> Result<Vec<i64>> {
-        let (quote, prefix, and, matches) = match conn.dialect() {
-            Dialect::Sqlite => ('"', "*", " AND ", format!("{} MATCH $1", self.0)),
-            Dialect::Postgres => ('\'', ":*", " & ", "words @@ $1::text::tsquery".into()),
+        // Without the `+ 0`, PostgreSQL walks the primary key through every row in search of a rare word.
+        let (quote, prefix, and, matches, id) = match conn.dialect() {
+            Dialect::Sqlite => ('"', "*", " AND ", format!("{} MATCH $1", self.0), "rowid"),
+            Dialect::Postgres => ('\'', ":*", " & ", "words @@ $1::text::tsquery".into(), "rowid + 0"),
         };
         let mut terms = format!("{quote}{}{quote}", account_word(account));
         for word in &query.0 {
             terms += &format!("{and}{quote}{word}{quote}{}", if is_prefix(word) { prefix } else { "" });
         }
-        let sql = format!("SELECT rowid FROM {} WHERE {matches} AND rowid < $2 ORDER BY rowid DESC LIMIT $3", self.0);
+        let sql = format!("SELECT rowid FROM {} WHERE {matches} AND {id} < $2 ORDER BY {id} DESC LIMIT $3", self.0);
         let mut found = conn.all(&sql, &[&terms, &before, &most])?;
         if conn.dialect() == Dialect::Sqlite {
             let sql = format!("SELECT id, words FROM {}_new WHERE id < $1 AND instr(words || ' ', $2) = 1", self.0);

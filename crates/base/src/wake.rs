@@ -43,6 +43,13 @@ impl<K: Hash + Eq + Clone, M: Clone> Hub<K, M> {
     }
 }
 
+impl<K, M: Default> Hub<K, M> {
+    /// Wakes every listener, whatever its topic.
+    pub(crate) fn rouse(&self) {
+        self.topics.lock().values().flat_map(BTreeMap::values).for_each(|listener| drop(listener.send(M::default())));
+    }
+}
+
 impl<K, M> Default for Hub<K, M> {
     fn default() -> Self {
         Self { topics: Arc::default() }
@@ -82,7 +89,7 @@ impl<K: Hash + Eq, M> Drop for Listener<K, M> {
 }
 
 /// Topics that span the nodes of a database. One node's signals arrive in order, but any may be lost on the way:
-/// whoever must not miss a change also looks for it now and then.
+/// whoever must not miss a change also looks for it now and then. After a known gap, every listener gets a null.
 #[derive(Clone, Default)]
 pub struct Signals {
     pub(crate) here: Hub<String, Arc<Value>>,

@@ -12,8 +12,9 @@ use super::live::Stage;
 use super::{Run, get};
 use crate::threads::Viewer;
 
-/// In case word was lost, or the run was deleted.
-const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// In case word was lost, or the run was deleted. Thousands may wait at once, so those that wait for long look seldom.
+const FIRST_LOOK: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Watchers {
@@ -60,16 +61,18 @@ impl Watch {
 
     /// Waits until the run is waiting or over. Fails if it is deleted.
     pub async fn settled(&mut self) -> Result<Run> {
+        let mut pause = FIRST_LOOK;
         loop {
             tokio::select! {
                 run = self.here.next() => return Ok(Arc::unwrap_or_clone(run)),
                 Some(_) = OptionFuture::from(self.elsewhere.as_mut().map(Hearing::next)) => {}
-                () = tokio::time::sleep(LOOK_EVERY) => {}
+                () = tokio::time::sleep(pause) => pause = LOOK_EVERY,
             }
             match self.read().await {
                 Ok(run) if run.status.is_settled() => return Ok(run),
                 Err(error) if error.kind == Kind::NotFound => return Err(error),
-                _ => {}
+                Err(_) => pause = FIRST_LOOK,
+                Ok(_) => {}
             }
         }
     }

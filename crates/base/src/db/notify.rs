@@ -70,6 +70,7 @@ fn pack(mark: &str, lines: impl Iterator<Item = String>) -> Vec<String> {
 
 fn listen(server: &Server, mark: &str, here: &Hub<String, Arc<Value>>, is_open: impl Fn() -> bool) -> Result<()> {
     let mut client = server.connect("LISTEN murre")?;
+    here.rouse();
     while is_open() && !client.is_closed() {
         let heard = client.notifications().timeout_iter(LOOK_UP_EVERY).next()?;
         let of_others = heard.iter().map(|heard| heard.payload()).filter(|payload| !payload.starts_with(mark));

@@ -29,7 +29,7 @@ const INVITATION_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
 const LAST_USE_GRAIN: Duration = Duration::from_secs(60);
 
 /// For a request that waits, in case word of a revocation was lost.
-const CHECK_EVERY: Duration = Duration::from_secs(10);
+const CHECK_EVERY: Duration = Duration::from_secs(30);
 
 /// The holder of a valid token.
 pub struct Bearer {
