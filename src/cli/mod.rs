@@ -3,6 +3,7 @@
 mod api;
 mod ask;
 mod connect;
+mod files;
 mod flags;
 mod login;
 mod mcp;

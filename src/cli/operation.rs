@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use murre_base::text::shorten;
 use murre_base::{Error, Result};
@@ -11,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::api::Api;
 use super::terminal::{self, harmless, note, say};
-use super::{Exit, flags, show};
+use super::{Exit, files, flags, show};
 
 /// Ids that no argument's flag can have.
 const JSON: &str = "_json";
@@ -21,19 +20,23 @@ const FILE: &str = "_file";
 /// The operation whose `text` can come from a file.
 const IMPORT: &str = "server/import";
 
-const GROUPS: [(&str, &str); 14] = [
+const GROUPS: [(&str, &str); 18] = [
     ("account", "Manages accounts, and pauses this one."),
     ("admin", "Shows how a node is, and restarts or stops it."),
     ("agent", "Makes and changes agents."),
     ("approval", "Shows and decides what waits for you."),
     ("audit", "Reads, exports and verifies the record."),
+    ("files", "Stores, fetches and shares files."),
     ("inbox", "Lists, reads and searches threads."),
     ("model", "Lists and sets up models."),
     ("murre", "Shows that the instance is running."),
+    ("notes", "Keeps and finds notes."),
+    ("recall", "Searches and reads earlier threads, as agents do."),
     ("room", "Puts agents together in shared threads."),
     ("run", "Shows, waits for and cancels runs."),
     ("server", "Connects MCP servers, and says which of their tools can be called."),
     ("settings", "Shows and stores the instance's settings."),
+    ("tasks", "Keeps the to-do list."),
     ("token", "Makes and revokes tokens."),
     ("usage", "Reports spending, and sets budgets and prices."),
 ];
@@ -66,12 +69,14 @@ fn command(verb: String, operation: &Declaration) -> Command {
     };
     let description = harmless(&operation.description);
     let sentence = description.split_inclusive(". ").next().and_then(|first| first.lines().next()).unwrap_or_default();
-    let file = (operation.name == IMPORT).then(|| {
+    let in_place_of =
+        [(IMPORT, "text"), (files::UPLOAD, "base64")].into_iter().find(|(name, _)| *name == operation.name);
+    let file = in_place_of.map(|(_, argument)| {
         Arg::new(FILE)
             .long("file")
             .value_name("PATH")
-            .conflicts_with("text")
-            .help("Reads the text from a file, or with - from standard input.")
+            .conflicts_with(argument)
+            .help("Reads the content from a file, or with - from standard input.")
     });
     let sources = [STDIN].into_iter().chain(file.as_ref().map(|_| FILE));
     Command::new(verb)
@@ -88,12 +93,16 @@ fn command(verb: String, operation: &Declaration) -> Command {
 pub async fn run(operation: &Declaration, matches: &ArgMatches) -> Result<Exit> {
     let mut arguments = if matches.get_flag(STDIN) { from_input()? } else { Map::new() };
     flags::of(operation).iter().try_for_each(|flag| flag.read(matches, &mut arguments))?;
-    if let Ok(Some(path)) = matches.try_get_one::<String>(FILE) {
+    let file = matches.try_get_one::<String>(FILE).ok().flatten();
+    if let Some(path) = file.filter(|_| operation.name == IMPORT) {
         arguments.insert("text".into(), from_file(path)?.into());
     }
     let (api, mut arguments) = (Api::find()?, Value::Object(arguments));
     loop {
-        let data: Value = api.call(&operation.name, &arguments).await?;
+        let data: Value = match file.filter(|_| operation.name == files::UPLOAD) {
+            Some(source) => files::upload(&api, source, &arguments["path"]).await?,
+            None => api.call(&operation.name, &arguments).await?,
+        };
         let next = data["next"].as_str().filter(|_| operation.output.is_some());
         if matches.get_flag(JSON) || operation.name == "server/export" {
             say(serde_json::to_string_pretty(&data)?);
@@ -105,9 +114,14 @@ pub async fn run(operation: &Declaration, matches: &ArgMatches) -> Result<Exit> 
             }
         } else if let ("admin/metrics", Some(text)) = (operation.name.as_str(), data["text"].as_str()) {
             terminal::print(text);
-        } else if let ("run/attachment", Some(base64)) = (operation.name.as_str(), data["base64"].as_str()) {
-            let bytes = BASE64_STANDARD.decode(base64).map_err(|_| Error::upstream("the tool gave no valid base64"))?;
-            terminal::print_bytes(&bytes)?;
+        } else if let ("run/attachment" | files::DOWNLOAD, Some(base64)) =
+            (operation.name.as_str(), data["base64"].as_str())
+        {
+            files::print(base64)?;
+            if let Some(offset) = data["next_offset"].as_u64() {
+                arguments["offset"] = offset.into();
+                continue;
+            }
         } else {
             show::result(operation, &data);
             next.inspect(|next| note(format_args!("There is more: add --cursor {next:?}")));

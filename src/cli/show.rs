@@ -6,12 +6,12 @@ use murre_gate::Declaration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::terminal::{complain, harmless, note, say};
+use super::terminal::{self, complain, harmless, note, say};
 
 const CELL_CHARS: usize = 72;
 
 /// The columns of the lists that have too many to show all. `--json` has the rest.
-const COLUMNS: [(&str, &[&str]); 10] = [
+const COLUMNS: [(&str, &[&str]); 12] = [
     ("agents", &["name", "model", "approval", "tools", "delegates", "working", "instructions"]),
     ("rooms", &["name", "members", "responder", "working", "instructions"]),
     ("enrolments", &["tool_name", "agent", "description"]),
@@ -21,6 +21,8 @@ const COLUMNS: [(&str, &[&str]); 10] = [
     ("tools", &["name", "effect", "untrusted", "bind", "daily", "narrow", "description"]),
     ("changes", &["tool", "kind", "digest"]),
     ("hits", &["thread", "time", "role", "text"]),
+    ("notes", &["id", "updated", "title", "text"]),
+    ("tasks", &["id", "due", "overdue", "done", "title"]),
     ("runs", &["run", "status", "approval"]),
 ];
 
@@ -28,6 +30,11 @@ pub fn result(operation: &Declaration, data: &Value) {
     match operation.name.as_str() {
         _ if operation.output.is_none() => tool_result(data),
         "run/result" => say(data["text"].as_str().unwrap_or_default()),
+        "notes/read" => say(format_args!("{}\n\n{}", line(&data["title"]), data["text"].as_str().unwrap_or_default())),
+        "files/read" => {
+            terminal::print(data["text"].as_str().unwrap_or_default());
+            data["next_offset"].as_u64().inspect(|next| note(format_args!("\nThere is more: add --offset {next}")));
+        }
         "inbox/read" => thread(data),
         "approval/list" if data["approvals"][0].is_object() => {
             items(&data["approvals"]).for_each(|it| say(approval(it) + "\n"))
@@ -94,7 +101,7 @@ fn fields(data: &Value) {
         if name == "notices" {
             items(list).for_each(|notice| note(format_args!("Notice: {}", line(&notice["text"]))));
             continue;
-        } else if name == "skipped" || name == "notes" {
+        } else if name == "skipped" || list[0]["note"].is_string() {
             // A reason that is cut to fit a column is of no use.
             let (label, field) = if name == "notes" { ("Note on", "note") } else { ("Skipped", "reason") };
             items(list).for_each(|it| say(format_args!("{label} {}: {}", line(&it["name"]), line(&it[field]))));

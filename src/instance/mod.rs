@@ -38,6 +38,7 @@ const OWNER_TOKEN_CHARS: usize = 16;
 pub fn declarations() -> impl Iterator<Item = Declaration> {
     (murre_gate::operations().and(settings::operations()).and(murre_server::operations()).declarations())
         .chain(murre_agent::operations().declarations())
+        .chain(murre_services::operations().declarations())
         .chain(murre_connectors::operations().declarations())
         .chain(murre_engines::operations().declarations())
         .chain(admin::operations().declarations())
@@ -134,6 +135,7 @@ impl Instance {
             murre_agent::MIGRATIONS,
             murre_connectors::MIGRATIONS,
             murre_server::MIGRATIONS,
+            murre_services::MIGRATIONS,
         ];
         let metrics = Metrics::default();
         let db = Db::open(location, migrations.concat(), Clock::default(), &metrics).await?;
@@ -148,6 +150,7 @@ impl Instance {
         let catalogue = Catalogue::default()
             .mount((), murre_gate::operations().and(settings::operations()).and(murre_server::operations()))
             .mount(runtime.clone(), murre_agent::operations())
+            .mount((), murre_services::operations())
             .mount(connectors.clone(), murre_connectors::operations())
             .mount(providers, murre_engines::operations())
             .mount(control, admin::operations())

@@ -20,7 +20,7 @@ pub const GRACE: Setting = Setting {
 };
 
 fn all() -> impl Iterator<Item = &'static Setting> {
-    let others = murre_gate::SETTINGS.iter().chain(murre_connectors::SETTINGS).copied();
+    let others = murre_gate::SETTINGS.iter().chain(murre_connectors::SETTINGS).chain(murre_services::SETTINGS).copied();
     murre_engines::settings().chain(others).chain([&PRIVATE_HOSTS, &ALLOW_INSECURE_HTTP, &QUEUE_LIMIT, &LEASE, &GRACE])
 }
 

@@ -92,7 +92,8 @@ async fn an_agent_has_its_own_instructions_and_model() {
     let run = murre.ask_with("stall", json!({ "thread": thread, "wait_seconds": 0 })).await;
     murre.model.stalled(1).await;
     let request = murre.model.last_request();
-    assert_eq!((text(&request["model"]), text(&request["messages"][0]["content"])), ("other", "Be brief."));
+    assert_eq!(request["model"], "other");
+    assert!(text(&request["messages"][0]["content"]).starts_with("Be brief.\n\nToday is "));
 
     murre.post("agent/delete", json!({ "name": "clerk" })).await.is_refused("conflict", "not over");
     murre.post("agent/delete", json!({ "name": "assistant" })).await.is_refused("conflict", "keeps");

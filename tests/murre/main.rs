@@ -20,6 +20,7 @@ mod queue;
 mod recovery;
 mod rooms;
 mod scopes;
+mod services;
 mod start;
 mod storm;
 mod turns;

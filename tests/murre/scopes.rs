@@ -6,7 +6,7 @@ use crate::*;
 
 /// What each scope reaches, as the manual puts it: areas, with `?` after those in which it may only read.
 const REACH: [(&[&str], &str); 15] = [
-    (&["full"], "account approvals agents chat runs threads inbox service identity admin metrics"),
+    (&["full"], "account approvals agents chat runs threads inbox service own identity admin metrics"),
     (&["metrics"], "metrics identity"),
     (&["device"], "approvals agents? chat runs threads inbox identity"),
     (&["api:agent"], "agents? chat? runs? identity"),
@@ -30,7 +30,8 @@ async fn catalogue(murre: &Murre, token: &str) -> Vec<Value> {
 #[tokio::test]
 async fn every_operation_is_reached_by_its_scopes_and_by_no_other() {
     let murre = with_shop("auto").await;
-    let mut holders = vec![(murre.member("member").await, "account approvals agents chat runs threads inbox identity")];
+    let mut holders =
+        vec![(murre.member("member").await, "account approvals agents chat runs threads inbox own identity")];
     for (scopes, areas) in REACH {
         holders.push((murre.token(scopes).await, areas));
     }
@@ -39,6 +40,8 @@ async fn every_operation_is_reached_by_its_scopes_and_by_no_other() {
         let listed = catalogue(&murre, &token).await;
         for operation in &operations {
             let (name, area) = (text(&operation["name"]), text(&operation["area"]));
+            // Murre's own services are not the shop's.
+            let area = if area == "service" && !name.starts_with("shop/") { "own" } else { area };
             let reaches = areas
                 .split(' ')
                 .any(|reached| reached == area || (reached == format!("{area}?") && operation["effect"] == "read"));
@@ -98,11 +101,23 @@ async fn no_operation_shows_or_changes_what_is_another_accounts() {
         &json!("call"),
     ];
     let other = murre.member("other").await;
+    murre.ok("notes/add", json!({ "text": "call zanzibar" })).await;
+    murre.ok("tasks/add", json!({ "title": "zanzibar" })).await;
+    murre.ok("files/put", json!({ "path": "clerk", "text": "zanzibar" })).await;
 
     let snapshot = async || {
         let mut all = vec![murre.settled(&run).await, murre.ok("audit/head", json!({})).await];
-        for list in ["inbox/list", "agent/list", "server/list", "approval/list", "approval/remembered", "usage/budgets"]
-        {
+        for list in [
+            "inbox/list",
+            "agent/list",
+            "server/list",
+            "approval/list",
+            "approval/remembered",
+            "usage/budgets",
+            "notes/list",
+            "tasks/list",
+            "files/list",
+        ] {
             all.push(murre.ok(list, json!({})).await);
         }
         (all, column(&murre.ok("token/list", json!({})).await["tokens"], "revoked"), murre.shop.messages().len())

@@ -1,6 +1,7 @@
 // A person's way through the web app in Chromium, from the first run on. tests/murre/web/journey.rs starts it.
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { readFile } from "node:fs/promises";
 import { after, afterEach, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import jsQR from "jsqr";
@@ -298,8 +299,12 @@ test("a phone pairs through an HTTPS proxy, is told what waits, and decides it",
   const registered = new Promise((resolve) => devtools.on("ServiceWorker.workerRegistrationUpdated", resolve));
   await devtools.send("ServiceWorker.enable");
   const [{ registrationId }] = (await registered).registrations;
-  await devtools.send("ServiceWorker.deliverPushMessage", { origin: outside, registrationId, data: JSON.stringify(service.notices[0]) });
-  await until(() => phone.evaluate("navigator.serviceWorker.ready.then((it) => it.getNotifications()).then((all) => all.length)"));
+  // On a busy machine, Chromium can lose a notification that is looked for while it is being shown.
+  await until(async () => {
+    if (await phone.evaluate("navigator.serviceWorker.ready.then((it) => it.getNotifications()).then((all) => all.length)")) return true;
+    await devtools.send("ServiceWorker.deliverPushMessage", { origin: outside, registrationId, data: JSON.stringify(service.notices[0]) });
+    await sleep(250);
+  });
 
   await sees("wants to run", phone);
   await inspect(phone, "inbox-phone");
@@ -346,6 +351,51 @@ test("the inbox is searched, and the record filtered and verified", async () => 
   await input("Decision").selectOption("denied");
   await submit("Show");
   assert.deepEqual(await page.locator(".record summary code").allTextContents(), ["shop/erase"]);
+});
+
+test("tasks, notes and files are kept at the desk", async () => {
+  await visit("/tasks tasks-empty", "/notes notes-empty", "/files files-empty");
+  await page.goto(`${url}/tasks`);
+  await fill({ Title: "Send the kettle back", Due: "2026-03-29 02:30" });
+  await press(button("Add"));
+  await sees("does not exist in Europe/Oslo");
+  await fill({ Due: "2026-03-01 09:30" });
+  await submit("Add");
+  await sees("overdue");
+  await inspect(page, "tasks");
+  await press(page.getByRole("link", { name: /Send the kettle/ }));
+  await fill({ Details: HOSTILE });
+  await inspect(page, "task");
+  await submit("Save");
+  await submit("Done");
+  await sees("Nothing to do");
+
+  await page.goto(`${url}/notes`);
+  await fill({ Text: `Kettles\n${HOSTILE}` });
+  await submit("Save");
+  await visit("/notes?q=kettle notes");
+  await press(page.getByRole("link", { name: /Kettles/ }));
+  assert.equal(await input("Text").inputValue(), `Kettles\n${HOSTILE}`);
+  await inspect(page, "note");
+  await submit("Delete this note");
+  await sees("No notes yet");
+
+  await page.goto(`${url}/files`);
+  const buffer = randomBytes(2_200_000);
+  await input(/^Files/).setInputFiles({ name: "receipt.bin", mimeType: "application/pdf", buffer });
+  await submit("Upload");
+  await unfold("receipt.bin");
+  await fill({ Name: "2026/receipt.bin" });
+  await submit("Rename");
+  await unfold("2026/receipt.bin");
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page.getByRole("link", { name: "Download" }))]);
+  assert.ok(download.suggestedFilename() === "receipt.bin" && buffer.equals(await readFile(await download.path())));
+  await press(button("Share for a day"));
+  const shared = url + new URL(await page.locator("#link code").textContent()).pathname;
+  assert.ok(buffer.equals(Buffer.from(await (await fetch(shared)).arrayBuffer())));
+  await inspect(page, "files");
+  await submit("Delete");
+  assert.equal((await fetch(shared)).status, 404);
 });
 
 test("tokens, users and a password are managed, and the server restarts", async () => {

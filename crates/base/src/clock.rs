@@ -49,6 +49,12 @@ impl Time {
     }
 }
 
+impl From<Timestamp> for Time {
+    fn from(time: Timestamp) -> Self {
+        Self(time.as_millisecond())
+    }
+}
+
 impl ops::Add<Duration> for Time {
     type Output = Time;
 
@@ -81,7 +87,7 @@ impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let parsed = String::deserialize(deserializer)?.parse::<Timestamp>();
         let wrong = |_| de::Error::custom("expected a time with its offset, such as 2026-03-01T09:30:00Z");
-        parsed.map(|time| Time(time.as_millisecond())).map_err(wrong)
+        parsed.map(Time::from).map_err(wrong)
     }
 }
 

@@ -48,6 +48,14 @@ impl Index {
         Ok(())
     }
 
+    /// For a text that is about to be added anew.
+    pub fn remove(&self, tx: &mut Tx, id: i64) -> Result<()> {
+        if tx.dialect() == Dialect::Sqlite {
+            tx.execute(&format!("DELETE FROM {}_new WHERE id = $1", self.0), &[&id])?;
+        }
+        tx.execute(&format!("DELETE FROM {} WHERE rowid = $1", self.0), &[&id]).map(drop)
+    }
+
     /// The ids under `before` of the account's texts that hold every word, newest first.
     pub fn find(
         &self,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::tz::TimeZone;
 use murre_base::db::{Conn, Tx};
 use murre_base::text::quote;
 use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId};
@@ -24,6 +25,7 @@ pub struct Acting {
     pub account: AccountId,
     /// From [`crate::accounts::standing`].
     pub revision: i64,
+    pub zone: TimeZone,
     /// Who sent the message, as the record names them.
     pub begun_by: String,
     pub agent: Name,
@@ -80,6 +82,8 @@ pub struct Returned {
     pub result: Result<Value>,
     pub outcome: Outcome,
     pub took: Duration,
+    /// A built-in operation says that its result holds what outsiders wrote.
+    pub untrusted: bool,
     receipt: Option<Receipt>,
 }
 
@@ -164,6 +168,7 @@ impl Gate {
     pub async fn perform(&self, permit: Permit, place: String, events: crate::Events) -> Returned {
         let (Permit { account, acting, tool, arguments, .. }, begun) = (permit, Instant::now());
         let receipt = (tool.effect == Effect::Local).then(|| Receipt::new(&self.key, &place, &tool.name, &arguments));
+        let mut untrusted = false;
         let result = async {
             let mut books = Books::default();
             if let Some(receipt) = receipt.clone() {
@@ -172,12 +177,15 @@ impl Gate {
                 }
                 books.receipt = Some(receipt);
             }
-            Context::for_agent(self, (account, acting), tool.clone(), books, Some(events)).run(&arguments).await.0
+            let cx = Context::for_agent(self, (account, acting), tool.clone(), books, Some(events));
+            let (result, books) = cx.run(&arguments).await;
+            untrusted = books.untrusted;
+            result
         };
         let result = result.await;
         let is_refused = tool.is_built_in() && result.as_ref().is_err_and(|error| error.kind == Kind::Forbidden);
         let outcome = if is_refused { Outcome::Refused } else { Outcome::of(&tool, &result) };
-        Returned { outcome, result, took: begun.elapsed(), receipt }
+        Returned { outcome, result, took: begun.elapsed(), untrusted, receipt }
     }
 
     /// Puts on record how a call ended.

@@ -24,6 +24,8 @@ pub struct Declaration {
     pub effect: Effect,
     pub area: Area,
     pub surfaces: Vec<Surface>,
+    #[serde(skip)]
+    pub is_rare: bool,
     /// A JSON Schema.
     pub input: Value,
     /// The rest of MCP's definition of a tool, such as `title` and `outputSchema`.
@@ -76,6 +78,7 @@ impl<State: Send + Sync + 'static> Operations<State> {
             effect: O::SPEC.effect,
             area: O::SPEC.area,
             surfaces: O::SPEC.surfaces.into(),
+            is_rare: O::SPEC.is_rare,
             input,
             extras: Map::new(),
             output: Some(schema_of::<O::Output>),

@@ -1,6 +1,7 @@
 //! What a handler works with. Only the gate makes one, so nothing is called around it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use murre_base::db::{Conn, Tx};
@@ -30,6 +31,7 @@ pub struct Context {
     hangup: Option<Hangup>,
     begun: Instant,
     books: Mutex<Books>,
+    returns_untrusted: AtomicBool,
 }
 
 /// What is still to be written down about the call.
@@ -40,6 +42,8 @@ pub(crate) struct Books {
     pub receipt: Option<Receipt>,
     /// What this same call committed before.
     pub replay: Option<Value>,
+    /// Its result holds what outsiders wrote.
+    pub untrusted: bool,
 }
 
 #[derive(Clone, Default)]
@@ -73,6 +77,7 @@ impl Context {
             hangup: None,
             begun: Instant::now(),
             books,
+            returns_untrusted: AtomicBool::new(false),
         }
     }
 
@@ -139,6 +144,16 @@ impl Context {
         self.acting.as_deref().ok_or_else(|| Error::forbidden("this is only for agents to call"))
     }
 
+    /// Whether the caller is a run in a marked thread. What it stores must then mark whoever reads it.
+    pub fn is_marked(&self) -> bool {
+        self.acting.as_ref().is_some_and(|acting| acting.marked)
+    }
+
+    /// If `untrusted`, the result marks the thread of the run that gets it.
+    pub fn mark_if(&self, untrusted: bool) {
+        self.returns_untrusted.fetch_or(untrusted, Ordering::Relaxed);
+    }
+
     /// The token, if it reaches only the threads that it began.
     pub fn confined_to(&self) -> Option<TokenId> {
         self.bearer.as_ref().filter(|_| self.reach == Reach::Own).map(|bearer| bearer.token.clone())
@@ -198,7 +213,7 @@ impl Context {
         T: Serialize + DeserializeOwned + Send + 'static,
         F: FnOnce(&mut Tx, &AccountId) -> Result<T> + Send + 'static,
     {
-        let Books { trail, receipt, replay } = self.books.lock().clone();
+        let Books { trail, receipt, replay, .. } = self.books.lock().clone();
         if let Some(first) = replay {
             return Ok(serde_json::from_value(first)?);
         }
@@ -235,7 +250,7 @@ impl Context {
                 result = calling => result,
             },
         };
-        (result, self.books.into_inner())
+        (result, Books { untrusted: self.returns_untrusted.into_inner(), ..self.books.into_inner() })
     }
 }
 

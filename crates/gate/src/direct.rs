@@ -147,13 +147,13 @@ impl Gate {
             Some(Reply::Begun) => return Err(unknown_outcome(&tool)),
             // A change to Murre's own data needs no intent on record: it commits with its record or not at all.
             None if tool.terms().is_none() && tool.effect.is_repeatable() => {
-                Books { trail: Trail::Unwritten(Arc::new(entry), None), receipt, replay: None }
+                Books { trail: Trail::Unwritten(Arc::new(entry), None), receipt, ..Books::default() }
             }
             None => {
                 let permit;
                 (permit, receipt) = self.admit_direct(&bearer, &tool, arguments, receipt, entry).await?;
                 arguments = permit.arguments;
-                Books { trail: Trail::Open(permit.record), receipt, replay: None }
+                Books { trail: Trail::Open(permit.record), receipt, ..Books::default() }
             }
         };
         let begun = Instant::now();

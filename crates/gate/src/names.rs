@@ -88,6 +88,11 @@ impl ToolPattern {
         self.0 == tool.name
     }
 
+    /// Whether it is this tool's name, or its group's.
+    pub fn singles_out(&self, tool: &Declaration) -> bool {
+        self.0 != "*" && self.matches(tool)
+    }
+
     pub(crate) fn touches(&self, group: &str) -> bool {
         self.0 == "*" || self.0.split('/').next() == Some(group)
     }

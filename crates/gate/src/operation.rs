@@ -27,22 +27,37 @@ pub struct Spec {
     pub effect: Effect,
     pub area: Area,
     pub surfaces: &'static [Surface],
+    pub is_rare: bool,
 }
 
 impl Spec {
     /// An operation of the JSON API, and so of the CLI.
     pub const fn api(name: &'static str, effect: Effect, area: Area) -> Self {
-        Self { name, effect, area, surfaces: &[Surface::Api] }
+        Self { name, effect, area, surfaces: &[Surface::Api], is_rare: false }
     }
 
     /// One that MCP clients are offered too. They never count as the person.
     pub const fn api_and_mcp(name: &'static str, effect: Effect, area: Area) -> Self {
-        Self { name, effect, area, surfaces: &[Surface::Api, Surface::Mcp] }
+        Self { name, effect, area, surfaces: &[Surface::Api, Surface::Mcp], is_rare: false }
+    }
+
+    /// A service's, on every road. MCP clients are offered nothing that is past the stop line.
+    pub const fn service(name: &'static str, effect: Effect) -> Self {
+        let surfaces: &[_] = match effect {
+            Effect::Irreversible => &[Surface::Api, Surface::Model],
+            _ => &[Surface::Api, Surface::Mcp, Surface::Model],
+        };
+        Self { name, effect, area: Area::Service, surfaces, is_rare: false }
+    }
+
+    /// A model that has it by `*` alone is not shown it until it looks for it. That keeps every request small.
+    pub const fn rare(self) -> Self {
+        Self { is_rare: true, ..self }
     }
 
     /// One that only models are offered.
     pub const fn model(name: &'static str, effect: Effect, area: Area) -> Self {
-        Self { name, effect, area, surfaces: &[Surface::Model] }
+        Self { name, effect, area, surfaces: &[Surface::Model], is_rare: false }
     }
 }
 

@@ -38,6 +38,8 @@ pub enum Area {
     Identity,
     /// Accepting an invitation.
     Invitation,
+    /// What one link shares.
+    Link,
 }
 murre_base::stored_as_word!(Area);
 
@@ -64,9 +66,10 @@ enum Scope {
     ProtocolChat,
     Metrics,
     Invitation,
+    Link,
 }
 
-const WORDS: [(&str, Scope); 10] = [
+const WORDS: [(&str, Scope); 11] = [
     ("full", Scope::Full),
     ("device", Scope::Device),
     ("api:agent", Scope::ApiAgent),
@@ -77,6 +80,7 @@ const WORDS: [(&str, Scope); 10] = [
     ("protocol:chat", Scope::ProtocolChat),
     ("metrics", Scope::Metrics),
     ("invitation", Scope::Invitation),
+    ("link", Scope::Link),
 ];
 
 impl TryFrom<String> for Scope {
@@ -127,6 +131,10 @@ impl Scopes {
         Self(vec![Scope::Invitation])
     }
 
+    pub(crate) fn link() -> Self {
+        Self(vec![Scope::Link])
+    }
+
     /// Refuses a list that no token may be made with.
     pub(crate) fn check(&self) -> Result<()> {
         use Scope::*;
@@ -138,6 +146,8 @@ impl Scopes {
             "a token has at most 64 scopes"
         } else if any(|scope| *scope == Invitation) {
             "invitations are made by account/invite"
+        } else if any(|scope| *scope == Link) {
+            "links are made by files/share"
         } else if any(|s| matches!(s, Service(_))) && any(|s| matches!(s, ApiAgent | ApiWork | ApiInbox | Agent(_))) {
             "a `service:` scope cannot be combined with `api:` or `agent:` scopes"
         } else if any(is_protocol) && !self.0.iter().all(is_protocol) {
@@ -168,7 +178,8 @@ impl Scopes {
         let acts = reads || self.0.contains(&Scope::Write);
         let of = |scope: &Scope| match (scope, operation.area) {
             (Scope::Invitation, area) => (area == Invitation).then_some(Reach::Whole),
-            (Scope::ProtocolMail | Scope::ProtocolChat, _) | (_, Invitation | Prompt | Delegation) => None,
+            (Scope::Link, area) => (area == Link).then_some(Reach::Whole),
+            (Scope::ProtocolMail | Scope::ProtocolChat, _) | (_, Invitation | Link | Prompt | Delegation) => None,
             (_, Identity) => Some(Reach::Whole),
             (Scope::Full | Scope::Metrics, Metrics) => admin.then_some(Reach::Whole),
             (Scope::Full, area) => (admin || area != Admin).then_some(Reach::Whole),
@@ -199,6 +210,7 @@ impl Area {
             Area::Service => format!("it takes a `full` token, or `service:{}`{write}", operation.group()),
             Area::Prompt | Area::Delegation => "it is for models alone".into(),
             Area::Identity => "it takes a token of the API".into(),
+            Area::Link => "it takes the code of a shared link".into(),
             Area::Invitation => "it takes the code of an invitation".into(),
         }
     }

@@ -122,6 +122,7 @@ impl Tool {
                 .into_iter()
                 .chain(terms.bind.is_empty().then_some(Surface::Mcp))
                 .collect(),
+            is_rare: false,
             extras,
             input: terms.without_bound(&schema),
             output: None,

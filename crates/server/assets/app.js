@@ -7,11 +7,17 @@ const FILE_BYTES = 2_500_000;
 /** Models see no more than this of an image's longer side. */
 const IMAGE_SIDE = 1568;
 const STEADY_MS = 600;
+/** Of a file that is uploaded. As base64 in a form, it can be four times as long. */
+const PART_BYTES = 1_000_000;
 
 /** @type {<E extends Element = HTMLElement>(selector: string, root?: ParentNode) => E[]} */
 const all = (selector, root = document) => /** @type {any} */ ([...root.querySelectorAll(selector)]);
 /** @param {number} ms */
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** @param {Blob} blob */
+const base64 = async (blob) =>
+  btoa(Array.from(new Uint8Array(await blob.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""));
 
 /** @param {string} text */
 function toast(text) {
@@ -132,7 +138,8 @@ async function submit(form, submitter) {
   const body = new URLSearchParams(/** @type {any} */ (new FormData(form, submitter)));
   if (form === composer) return ask(body);
   if (form === push) return toggleNotifications();
-  const outcome = await post(form.getAttribute("action") ?? "", body);
+  const action = form.getAttribute("action") ?? "";
+  const outcome = await (form.id === "upload" ? upload(form, action) : post(action, body));
   if (outcome.error) return outcome;
   const { done = "", next, stays, clears, restarts } = form.dataset;
   if (restarts !== undefined) await restart();
@@ -153,6 +160,24 @@ async function submit(form, submitter) {
     else if (/^https?:$/.test(to.protocol)) location.assign(to);
   }
   return outcome;
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} action
+ * @returns {Promise<Outcome>}
+ */
+async function upload(form, action) {
+  for (const file of /** @type {File[]} */ (new FormData(form).getAll("file"))) {
+    for (let offset = 0; offset === 0 || offset < file.size; offset += PART_BYTES) {
+      toast(`${file.name}: ${Math.round((100 * offset) / (file.size || 1))}%`);
+      const fields = { path: file.name, "offset:json": `${offset}`, "size:json": `${file.size}` };
+      const part = await base64(file.slice(offset, offset + PART_BYTES));
+      const { error } = await post(action, new URLSearchParams({ ...fields, base64: part }));
+      if (error) return { error: `${file.name}${offset ? " is stored only in part" : ""}: ${error}` };
+    }
+  }
+  return {};
 }
 
 async function restart() {
@@ -236,7 +261,7 @@ async function ask(body) {
     const blob = await fitted(file);
     if ((bytes += blob.size) > FILE_BYTES) return { error: `With ${file.name}, the files are over 2.5 MB.` };
     body.append("file_name", file.name);
-    body.append("file", btoa(Array.from(new Uint8Array(await blob.arrayBuffer()), (byte) => String.fromCharCode(byte)).join("")));
+    body.append("file", await base64(blob));
   }
   const key = messageKey;
   const outcome = await post("/ask", body, { "idempotency-key": key });

@@ -34,11 +34,11 @@ async fn allowed_tools_freeze_at_the_first_run_that_may_use_them_and_stay_frozen
     murre.shop.change_tools(|tools| *tools = vec![tool("look", "Reworded."), tool("later", "Came later.")]);
     boot_with(&mut murre, &file).await;
     murre.ask(&call("look", "3")).await;
-    assert_eq!(murre.model.offered(), ["shop_look", "shop_refund"]);
+    assert_eq!(of_servers(&murre), ["shop_look", "shop_refund"]);
     file["mcpServers"]["shop"]["allow"] = json!([look()]);
     boot_with(&mut murre, &file).await;
     murre.ask(&call("look", "4")).await;
-    assert_eq!(column(&murre.model.last_request()["tools"], "function").len(), 1);
+    assert_eq!(of_servers(&murre), ["shop_look"]);
     assert_holds(&murre.model.last_request()["tools"], "Looks up an order.");
     assert!(notices(&murre).await.contains("Reworded."));
 }
@@ -53,7 +53,7 @@ async fn what_the_file_gives_of_a_definition_is_frozen_as_given() {
     murre.shop.change_tools(|tools| tools[0]["title"] = "Look".into());
     boot_with(&mut murre, file).await;
     murre.ask("say hi").await;
-    assert_eq!((murre.model.offered(), murre.shop.messages().len()), (vec!["shop_look".into()], 0));
+    assert_eq!((of_servers(&murre), murre.shop.messages().len()), (vec!["shop_look".into()], 0));
     assert_holds(&murre.model.last_request()["messages"][0], "Be exact.");
     use_tool(&murre, "look", "1").await;
     assert_eq!(column(&murre.ok("server/get", shop()).await["changes"], "tool"), ["(instructions)"]);
@@ -93,7 +93,7 @@ async fn the_app_cannot_change_how_a_server_starts_or_allow_more_than_the_file()
     murre.ok("server/disable", shop()).await;
     boot_with(&mut murre, &file).await;
     murre.ask("say hi").await;
-    assert_eq!(murre.model.offered(), ["browser-mcp_look"]);
+    assert_eq!(of_servers(&murre), ["browser-mcp_look"]);
     assert_eq!(std::fs::read_to_string(murre.data().join("config.json")).unwrap(), file.to_string());
     std::fs::remove_file(murre.data().join("config.json")).unwrap();
     murre.crash().await;
@@ -118,7 +118,7 @@ async fn a_bad_entry_or_file_says_why_and_loses_no_grant() {
     let mended = config(&murre, json!({ "allow": [look()] }));
     boot_with(&mut murre, mended).await;
     murre.ask("say hi").await;
-    assert_eq!((murre.model.offered(), &*notices(&murre).await), (vec!["shop_look".into()], ""));
+    assert_eq!((of_servers(&murre), &*notices(&murre).await), (vec!["shop_look".into()], ""));
 }
 
 #[tokio::test]

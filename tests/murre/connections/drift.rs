@@ -42,7 +42,7 @@ async fn hold_stops_a_changed_tool_before_its_first_call_and_no_other() {
     murre.shop.change_tools(|tools| tools[1]["description"] = "Reworded.".into());
     murre.post("shop/refund", json!({ "id": "1" })).await.is_refused("conflict", "hold");
     assert_eq!(murre.ask(&call("look", "2")).await["text"], "look 2: ok");
-    assert_eq!(murre.model.offered(), ["shop_look", "shop_erase"]);
+    assert_eq!(of_servers(&murre), ["shop_look", "shop_erase"]);
     murre.cli(&["server", "review", "shop", "--approve", "refund"]).await.is(0, "refund");
     use_tool(&murre, "refund", "3").await;
     assert_eq!(murre.shop.ledger(), ["look 2", "refund 3"]);

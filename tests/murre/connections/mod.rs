@@ -23,3 +23,8 @@ async fn notices(murre: &Murre) -> String {
 async fn use_tool(murre: &Murre, tool: &str, id: &str) -> String {
     text(&murre.ok(&format!("shop/{tool}"), json!({ "id": id })).await["content"][0]["text"]).into()
 }
+
+/// The servers' tools in the model's last request, which come ahead of Murre's own.
+fn of_servers(murre: &Murre) -> Vec<String> {
+    murre.model.offered().into_iter().take_while(|tool| !tool.starts_with("files_")).collect()
+}

@@ -91,6 +91,7 @@ async fn reasoning_that_is_bound_to_an_older_prompt_is_dropped_once() {
 async fn anthropic_caches_the_tools_the_instructions_and_the_last_two_requests() {
     let murre = with_providers().await;
     murre.connect("auto", grants()).await;
+    murre.ok("agent/update", json!({ "name": "assistant", "tools": ["shop"] })).await;
     murre.ok("settings/set", json!({ "name": "MURRE_THINKING", "value": "true" })).await;
     for (model, thinking) in
         [("thinker", json!({ "type": "adaptive" })), ("elder", json!({ "type": "enabled", "budget_tokens": 4096 }))]

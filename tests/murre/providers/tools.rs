@@ -60,21 +60,23 @@ async fn of_300_tools_the_model_gets_the_everyday_ones_and_loads_the_rest() {
         murre.ask("say hello").await;
         assert!(murre.model.last_request().to_string().len() < 12_000, "{model}");
     }
-    let everyday = ["shop_tool_7", "small_look", "small_refund", "small_erase", "murre_find_tools"];
-    assert_eq!(murre.model.offered(), everyday);
+    let everyday = murre.model.offered();
+    assert_eq!(everyday[..5], ["shop_tool_7", "small_look", "small_refund", "small_erase", "files_list"]);
+    assert_eq!(everyday.last().unwrap(), "murre_find_tools");
     assert_holds(&murre.model.last_request()["messages"][0], "shop (299)");
 
     let run =
         murre.ask(&format!("call murre_find_tools {{\"query\":\"an invoice\"}}\n{}", call("listInvoices", "1"))).await;
     assert_eq!(run["text"], "listInvoices 1: ok");
     let requests = murre.model.requests();
-    assert_eq!(requests[requests.len() - 2]["tools"][5]["function"]["name"], "shop_listInvoices");
+    assert_eq!(requests[requests.len() - 2]["tools"][everyday.len()]["function"]["name"], "shop_listInvoices");
     let searches: String =
         (0..20).map(|n| format!("and murre_find_tools {{\"query\":\"tool_{}\"}}\n", n + 100)).collect();
     murre.ask_with(&(call("tool_1", "1") + &searches), json!({ "thread": run["thread"] })).await;
     let offered = murre.model.offered();
     assert!(
-        offered[..6] == [&everyday[..], &["shop_listInvoices"]].concat() && offered.contains(&"shop_tool_119".into()),
+        offered.starts_with(&[everyday, vec!["shop_listInvoices".into()]].concat())
+            && offered.contains(&"shop_tool_119".into()),
         "{offered:?}"
     );
 

@@ -1,15 +1,16 @@
-//! An agent's instructions, with what it must know of its room, its delegates and the form of its answer.
+//! An agent's instructions, with what it must know of its room, its delegates, the form of its answer and the date.
 
+use murre_base::Result;
 use murre_base::db::Conn;
-use murre_base::{AccountId, Result};
+use murre_gate::Acting;
 use serde_json::Value;
 
 use crate::agents::{self, Agent};
 use crate::rooms;
 use crate::runs::fold::State;
 
-pub fn instructions(conn: &mut Conn, account: &AccountId, agent: &Agent, state: &State) -> Result<String> {
-    let mut parts = vec![agent.instructions.clone()];
+pub fn instructions(conn: &mut Conn, acting: &Acting, agent: &Agent, state: &State) -> Result<String> {
+    let (account, mut parts) = (&acting.account, vec![agent.instructions.clone()]);
     if !agent.delegates.is_empty() {
         let line = |name: &murre_gate::Name| Ok(format!("\n- {name}: {}", agents::get(conn, account, name)?.summary()));
         let lines: String = agent.delegates.iter().map(line).collect::<Result<_>>()?;
@@ -27,5 +28,8 @@ pub fn instructions(conn: &mut Conn, account: &AccountId, agent: &Agent, state: 
         }
         (None, None) => {}
     }
+    // Not the time of day, which would change the prompt's beginning at every call.
+    let (today, zone) = (acting.zone.to_datetime(conn.now().timestamp()), acting.zone.iana_name().unwrap_or("UTC"));
+    parts.push(format!("Today is {}, in the time zone {zone}.", today.strftime("%A, %F")));
     Ok(parts.join("\n\n"))
 }

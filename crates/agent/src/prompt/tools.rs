@@ -17,11 +17,13 @@ use crate::model::Turn;
 const FIND: &str = "murre_find_tools";
 const READ_ON: &str = "murre_read_result";
 
-/// Up to this many tools, and bytes of definitions, all are shown.
+/// Up to this many of the servers' tools, and bytes of definitions, all are shown.
 const MANY: (usize, usize) = (64, 48 << 10);
 const EVERYDAY: (usize, usize) = (40, 6 << 10);
-/// Of those that were found or called, the newest stay. With the everyday ones, it is under OpenAI's 128.
+/// Of those that were found or called, the newest stay.
 const LOADED: usize = 64;
+/// OpenAI takes no more.
+const MOST: usize = 128;
 const FOUND: usize = 8;
 
 pub struct Shown {
@@ -34,16 +36,19 @@ pub struct Shown {
 pub fn shown(all: &[Arc<Tool>], patterns: &[ToolPattern], turns: &[Turn]) -> Shown {
     let (helpers, usable): (Vec<_>, Vec<_>) = all.iter().partition(|tool| tool.area == Area::Prompt);
     let helper = |alias: &str| helpers.iter().copied().find(|tool| tool.alias == alias);
-    let (mut tools, mut rest) = (usable.clone(), None);
-    if usable.len() > MANY.0 || usable.iter().map(|tool| tool.bytes).sum::<usize>() > MANY.1 {
-        tools = everyday(&usable, patterns);
+    let (built_in, granted): (Vec<_>, Vec<_>) = usable.iter().copied().partition(|tool| tool.is_built_in());
+    let are_many = granted.len() > MANY.0 || granted.iter().map(|tool| tool.bytes).sum::<usize>() > MANY.1;
+    let (mut tools, mut rest) = (if are_many { everyday(&granted, patterns) } else { granted }, None);
+    let is_common = |tool: &&Arc<Tool>| !tool.is_rare || patterns.iter().any(|pattern| pattern.singles_out(tool));
+    tools.extend(built_in.into_iter().filter(is_common));
+    if tools.len() < usable.len() {
         let others: HashMap<_, _> = (usable.iter().copied())
             .filter(|tool| tools.iter().all(|shown| shown.alias != tool.alias))
             .map(|tool| (tool.alias.as_str(), tool))
             .collect();
         rest = Some(overview(others.values().copied()));
         tools.extend(helper(FIND));
-        tools.extend(loaded(turns, &others));
+        tools.extend(loaded(turns, &others, LOADED.min(MOST.saturating_sub(tools.len() + 1))));
     }
     if turns.iter().any(|turn| matches!(turn, Turn::Result(result) if result.is_cut)) {
         tools.extend(helper(READ_ON));
@@ -59,7 +64,7 @@ fn everyday<'a>(usable: &[&'a Arc<Tool>], patterns: &[ToolPattern]) -> Vec<&'a A
         tools.iter().map(|tool| tool.bytes).sum::<usize>() + tools[0].guidance.as_ref().map_or(0, |text| text.len())
     };
     let mut groups: Vec<_> = others.chunk_by(|one, other| one.group() == other.group()).collect();
-    groups.sort_by_key(|group| (!group[0].is_built_in(), bytes(group)));
+    groups.sort_by_key(|group| bytes(group));
     let (mut picked, mut used) = (Vec::new(), 0);
     for tools in named.chunks(1).chain(groups) {
         if picked.len() + tools.len() <= EVERYDAY.0 && used + bytes(tools) <= EVERYDAY.1 {
@@ -71,7 +76,7 @@ fn everyday<'a>(usable: &[&'a Arc<Tool>], patterns: &[ToolPattern]) -> Vec<&'a A
 }
 
 /// In the order of their loading, so that the list only grows at its end.
-fn loaded<'a>(turns: &[Turn], others: &HashMap<&str, &'a Arc<Tool>>) -> Vec<&'a Arc<Tool>> {
+fn loaded<'a>(turns: &[Turn], others: &HashMap<&str, &'a Arc<Tool>>, most: usize) -> Vec<&'a Arc<Tool>> {
     let (mut searches, mut used) = (HashSet::new(), Vec::new());
     for turn in turns {
         match turn {
@@ -89,7 +94,7 @@ fn loaded<'a>(turns: &[Turn], others: &HashMap<&str, &'a Arc<Tool>>) -> Vec<&'a 
     }
     let mut newest = HashSet::new();
     for tool in used.iter().rev() {
-        if newest.len() < LOADED {
+        if newest.len() < most {
             newest.insert(&tool.alias);
         }
     }

@@ -126,6 +126,7 @@ impl Advance<'_> {
             let mut acting = Acting {
                 account: account.clone(),
                 revision: standing.revision,
+                zone: standing.zone.clone(),
                 begun_by,
                 agent: agent.name.clone(),
                 tools: agent.tools.clone(),
@@ -229,7 +230,7 @@ impl Advance<'_> {
             self.gate.close(tx, &acting.account, &intent.record, returned.outcome, Some(returned.took))?;
             journal.append(tx, event)?;
             returned.settle(tx)?;
-            if intent.untrusted && !acting.marked {
+            if (intent.untrusted || returned.untrusted) && !acting.marked {
                 threads::mark(tx, &acting.thread)?;
                 acting.marked = true;
             }
@@ -366,7 +367,7 @@ impl Advance<'_> {
         };
         let setting = Setting {
             agent: agent.name.clone(),
-            instructions: prompt::instructions(tx, &acting.account, agent, state)?,
+            instructions: prompt::instructions(tx, acting, agent, state)?,
             history: history.clone(),
             tools: self.gate.offered(tx, acting)?,
             patterns: agent.tools.clone(),

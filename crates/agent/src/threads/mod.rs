@@ -1,6 +1,7 @@
 //! Threads and their messages. Whoever changes a thread's runs locks the thread first.
 
 mod operations;
+mod recall;
 
 use murre_base::db::{Conn, FromRow, Json, Row, Tx};
 use murre_base::search::Index;

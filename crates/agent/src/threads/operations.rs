@@ -12,7 +12,7 @@ use murre_gate::{Area, Context, Effect, Name, Operation, Operations, Spec, appro
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Beginner, COLUMNS, Opening, Role, Thread, Viewer, WORDS, begin};
+use super::{Beginner, COLUMNS, Opening, Role, Thread, Viewer, WORDS, begin, recall};
 use crate::runs::Addressee;
 use crate::runs::results::Attachment;
 use crate::{Run, Runtime, runs};
@@ -28,6 +28,8 @@ pub fn operations() -> Operations<Runtime> {
         .with::<Rename>()
         .with::<ClearMark>()
         .with::<Delete>()
+        .with::<recall::Search>()
+        .with::<recall::Read>()
 }
 
 /// Makes an empty thread, for an agent or a room. `agent/ask` makes one by itself when it is given none.

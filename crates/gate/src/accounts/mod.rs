@@ -3,6 +3,7 @@
 mod operations;
 mod passwords;
 
+use jiff::tz::TimeZone;
 use murre_base::db::{Conn, Dialect, FromRow, Row, Tx};
 use murre_base::secrets::Secret;
 use murre_base::text::quote;
@@ -42,13 +43,22 @@ pub struct Standing {
     /// Paused or disabled.
     pub held: bool,
     pub revision: i64,
+    pub zone: TimeZone,
 }
 
 /// Locks the account against a pause or resume until `tx` ends, so that a run held now is sure to be released.
 pub fn standing(tx: &mut Tx, account: &AccountId) -> Result<Standing> {
-    let sql = "SELECT disabled + paused, revision FROM accounts WHERE id = $1 FOR SHARE";
-    let (held, revision) = tx.get(sql, &[account])?.ok_or_else(|| Error::missing("account", account))?;
-    Ok(Standing { held, revision })
+    let sql = "SELECT disabled + paused, revision, time_zone FROM accounts WHERE id = $1 FOR SHARE";
+    let (held, revision, zone) = tx.get(sql, &[account])?.ok_or_else(|| Error::missing("account", account))?;
+    Ok(Standing { held, revision, zone: zone_named(zone) })
+}
+
+pub fn zone(conn: &mut Conn, account: &AccountId) -> Result<TimeZone> {
+    conn.one("SELECT time_zone FROM accounts WHERE id = $1", &[account]).map(zone_named)
+}
+
+fn zone_named(name: Option<String>) -> TimeZone {
+    name.and_then(|name| TimeZone::get(&name).ok()).unwrap_or(TimeZone::UTC)
 }
 
 /// Keeps everyone else from the account's setup and runs until `tx` ends.

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use murre_base::db::{Conn, Db, Json, Tx};
 use murre_base::secrets::{Secret, random_hex};
+use murre_base::text::shorten;
 use murre_base::{AccountId, Error, Kind, Result, Time, define_id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -24,6 +25,7 @@ use crate::{Gate, Name, Scopes, Surface, accounts};
 define_id!(TokenId, TokenKind, "tok");
 
 const LIVE_TOKENS: u32 = 1000;
+const LINK_USES_A_MINUTE: u32 = 60;
 const INVITATION_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Noting every use would make each read a write.
 const LAST_USE_GRAIN: Duration = Duration::from_secs(60);
@@ -150,6 +152,17 @@ pub(crate) fn invite(gate: &Gate, tx: &mut Tx, account: &AccountId) -> Result<Se
     };
     let (_, code) = mint(gate, tx, account, terms)?;
     Ok(Secret::new(gate.link(&format!("join#{}", code.expose()))))
+}
+
+/// A token that reaches only [`Area::Link`](crate::Area::Link). It is listed and revoked like any other.
+pub fn for_link(gate: &Gate, tx: &mut Tx, account: &AccountId, name: &str, expires: Time) -> Result<(TokenId, Secret)> {
+    let terms = Terms {
+        scopes: Scopes::link(),
+        expires: Some(expires),
+        per_minute: Some(LINK_USES_A_MINUTE),
+        ..Terms::full(&shorten(name, 64))?
+    };
+    mint(gate, tx, account, terms)
 }
 
 /// Says whether the token was still unrevoked.

@@ -39,7 +39,8 @@ impl Token {
 }
 
 pub async fn page(visit: Visit) -> Page {
-    let (servers, gate) = (names(&visit, "server").await?, &visit.app.gate);
+    let (mut services, gate) = (names(&visit, "server").await?, &visit.app.gate);
+    services.extend(murre_services::NAMES.map(String::from));
     let content = html! {
         (tabs("Account", "/account/access", &PAGES))
         dl.pairs.addresses {
@@ -65,11 +66,7 @@ pub async fn page(visit: Visit) -> Page {
                     }
                     (choice("radio", ("kind", "services"), false, "Selected services",
                         "Their allowed tools, directly."))
-                    .inset {
-                        (several("services", &servers, &[])) @if servers.is_empty() {
-                            p.quiet { "You have no server yet." }
-                        }
-                    }
+                    .inset { (several("services", &services, &[])) }
                 }
                 (choice("checkbox", ("write", "true"), false, "Allow actions",
                     "Such as asking an agent. Otherwise it only reads."))

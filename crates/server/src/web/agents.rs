@@ -165,8 +165,8 @@ pub async fn page(visit: Visit) -> Page {
 fn tools(agent: &Agent, servers: &[Server]) -> Markup {
     let of =
         |server: &Server| server.tools.iter().map(|tool| format!("{}/{}", server.name, tool.name)).collect::<Vec<_>>();
-    let known: BTreeSet<_> =
-        servers.iter().flat_map(|it| of(it).into_iter().chain([it.name.clone(), "*".into()])).collect();
+    let of_servers = servers.iter().flat_map(|it| of(it).into_iter().chain([it.name.clone()]));
+    let known: BTreeSet<_> = of_servers.chain(murre_services::NAMES.map(String::from)).collect();
     let tick = |pattern: &str, label: &str, help: &str| {
         choice("checkbox", ("tools[]", pattern), agent.tools.iter().any(|it| it == pattern), label, help)
     };
@@ -174,7 +174,8 @@ fn tools(agent: &Agent, servers: &[Server]) -> Markup {
         fieldset {
             legend { "Tools" }
             (hidden("tools[]", ""))
-            (tick("*", "Every tool that you have allowed", "Also those that you allow later."))
+            (tick("*", "Every tool that you have allowed", "Also those that you allow later, and Murre's own."))
+            .choices { @for service in murre_services::NAMES { (tick(service, service, "")) } }
             @for server in servers {
                 (tick(&server.name, &format!("All of {}", server.name), ""))
                 .choices.inset {
@@ -184,7 +185,7 @@ fn tools(agent: &Agent, servers: &[Server]) -> Markup {
             @for other in agent.tools.iter().filter(|it| *it != "*" && !known.contains(*it)) {
                 (tick(other, other, ""))
             }
-            @if servers.is_empty() { p.quiet { a href="/servers" { "Connect a server" } " to give it tools." } }
+            @if servers.is_empty() { p.quiet { a href="/servers" { "Connect a server" } " to give it more tools." } }
         }
     }
 }

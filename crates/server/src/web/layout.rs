@@ -25,6 +25,7 @@ pub const WAITING: usize = 20;
 pub enum Section {
     Ask,
     Inbox,
+    Desk,
     Agents,
     Servers,
     Activity,
@@ -37,6 +38,7 @@ impl Visit {
         let is_full = self.me.is_full();
         let links = [
             (Section::Inbox, "/inbox", "Inbox", true),
+            (Section::Desk, "/tasks", "Desk", is_full),
             (Section::Agents, "/agents", "Agents", is_full),
             (Section::Servers, "/servers", "Servers", is_full),
             (Section::Activity, "/activity", "Activity", is_full),

@@ -9,6 +9,7 @@ mod ask;
 mod assets;
 mod cards;
 mod chart;
+mod desk;
 mod entry;
 mod fields;
 mod form;
@@ -56,6 +57,14 @@ pub fn routes() -> Router<App> {
         .route("/decide", post(cards::decide))
         .route("/inbox", get(inbox::page))
         .route("/inbox/live", get(live::inbox))
+        .route("/tasks", get(desk::tasks::list))
+        .route("/tasks/{id}", get(desk::tasks::page))
+        .route("/notes", get(desk::notes::list))
+        .route("/notes/{id}", get(desk::notes::page))
+        .route("/files", get(desk::files::list))
+        .route("/files/download", get(desk::files::download))
+        .route("/files/share", post(desk::files::share))
+        .route(&format!("/{}/{{code}}", murre_services::SHARED_PATH), get(desk::files::shared))
         .route("/agents", get(agents::list))
         .route("/agents/models", get(agents::models))
         .route("/agent", get(agents::page))

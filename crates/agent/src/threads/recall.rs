@@ -1,0 +1,125 @@
+//! The `recall` service: what was said in the account's threads, without their calls. A marked thread marks its reader.
+
+use murre_base::search::Query;
+use murre_base::text::shorten;
+use murre_base::{Result, RunId, ThreadId, Time};
+use murre_gate::paging::{self, Cursor, Limit};
+use murre_gate::{Context, Effect, Operation, Spec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Role, Thread, Viewer, WORDS};
+use crate::Runtime;
+
+const EXCERPT_CHARS: usize = 300;
+const MESSAGE_CHARS: usize = 8000;
+
+impl Thread {
+    fn is_untrusted(&self) -> bool {
+        self.marked || self.caller.is_some()
+    }
+}
+
+/// Searches earlier conversations for messages that hold every word, newest first.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    query: String,
+    #[serde(default)]
+    limit: Limit<50>,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Hit {
+    thread: ThreadId,
+    title: String,
+    role: Role,
+    /// The part around the first match.
+    text: String,
+    time: Time,
+    untrusted: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Hits {
+    hits: Vec<Hit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation<Runtime> for Search {
+    const SPEC: Spec = Spec::service("recall/search", Effect::Read);
+    type Output = Hits;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Hits> {
+        let (query, before) = (Query::parse(&self.query)?, paging::after(&self.cursor, i64::MAX)?);
+        let (viewer, asking) = (Viewer::of(cx), cx.acting().ok().map(|acting| acting.run.clone()));
+        let found = cx.read(move |conn, account| {
+            let mut found = WORDS.find(conn, account, &query, before, self.limit.rows())?;
+            let (next, mut hits) = (self.limit.cut(&mut found, |id| *id), Vec::new());
+            for id in found {
+                let sql = "SELECT thread, run, role, text, time FROM messages WHERE id = $1";
+                let (thread, run, role, text, time): (_, RunId, _, String, _) = conn.one(sql, &[&id])?;
+                // The question that a run is answering holds the very words.
+                if Some(run) != asking {
+                    let (of, text) = (viewer.get(conn, &thread)?, query.excerpt(&text, EXCERPT_CHARS));
+                    hits.push(Hit { thread, untrusted: of.is_untrusted(), title: of.title, role, text, time });
+                }
+            }
+            Ok(Hits { hits, next })
+        });
+        found.await.inspect(|found| cx.mark_if(found.hits.iter().any(|hit| hit.untrusted)))
+    }
+}
+
+/// Reads an earlier conversation's newest messages. `next` leads to older ones.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Read {
+    thread: ThreadId,
+    #[serde(default)]
+    limit: Limit<50>,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Message {
+    role: Role,
+    /// Its first 8,000 characters.
+    text: String,
+    time: Time,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Messages {
+    title: String,
+    untrusted: bool,
+    messages: Vec<Message>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation<Runtime> for Read {
+    const SPEC: Spec = Spec::service("recall/read", Effect::Read);
+    type Output = Messages;
+
+    async fn call(self, _: &Runtime, cx: &Context) -> Result<Messages> {
+        let (viewer, before): (_, i64) = (Viewer::of(cx), paging::after(&self.cursor, i64::MAX)?);
+        let read = cx.read(move |conn, _| {
+            let thread = viewer.get(conn, &self.thread)?;
+            let sql =
+                "SELECT id, role, text, time FROM messages WHERE thread = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+            let mut rows: Vec<(i64, _, String, _)> = conn.all(sql, &[&thread.id, &before, &self.limit.rows()])?;
+            let next = self.limit.cut(&mut rows, |row| row.0);
+            let message = |(_, role, text, time): (_, _, String, _)| Message {
+                role,
+                text: shorten(&text, MESSAGE_CHARS).into(),
+                time,
+            };
+            let messages = rows.into_iter().rev().map(message).collect();
+            Ok(Messages { untrusted: thread.is_untrusted(), title: thread.title, messages, next })
+        });
+        read.await.inspect(|read| cx.mark_if(read.untrusted))
+    }
+}

@@ -1,0 +1,86 @@
+//! The notes, and one note's page.
+
+use axum::extract::Path;
+use maud::html;
+use murre_base::{Kind, Time};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{head, more, untrusted};
+use crate::web::fields::{action, field, hidden};
+use crate::web::layout::{Page, Section, empty};
+use crate::web::visit::Visit;
+
+#[derive(Default, Deserialize)]
+struct Notes {
+    notes: Vec<Note>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Note {
+    id: u64,
+    title: String,
+    text: String,
+    untrusted: bool,
+    updated: Time,
+}
+
+pub async fn list(visit: Visit) -> Page {
+    let (query, cursor) = (visit.query.given("q"), visit.query.given("cursor"));
+    let found = match query {
+        Some(query) => visit.call("notes/search", json!({ "query": query, "cursor": cursor })).await,
+        None => visit.call("notes/list", json!({ "cursor": cursor })).await,
+    };
+    let Notes { notes, next } = match found {
+        Err(error) if error.kind == Kind::InvalidArguments => Notes::default(),
+        found => found?,
+    };
+    let nothing = query.map_or(
+        "No notes yet. Write one, or ask an agent to remember something.",
+        |_| "No note holds all of these words.",
+    );
+    let content = html! {
+        (head("/notes"))
+        form.search role="search" action="/notes" {
+            input type="search" name="q" value=[query] aria-label="Search the notes" placeholder="Search";
+        }
+        @if notes.is_empty() { (empty(nothing, html! {})) }
+        ul.list {
+            @for note in notes {
+                li {
+                    a href={ "/notes/" (note.id) } { strong { bdi { (note.title) } } small { bdi { (note.text) } } }
+                    (untrusted(note.untrusted))
+                    (visit.when(note.updated))
+                }
+            }
+        }
+        (more("/notes", ("q", query.unwrap_or_default()), next))
+        section {
+            h2 { "New note" }
+            form.stack method="post" action="/do/notes/add" data-next="/notes" data-done="Saved" {
+                (field("Text", "text").lines(4).required())
+                button.primary { "Save" }
+            }
+        }
+    };
+    visit.page(Section::Desk, "Notes", content).await
+}
+
+pub async fn page(visit: Visit, Path(id): Path<u64>) -> Page {
+    let (note, id) = (visit.call::<Note>("notes/read", json!({ "id": id })).await?, id.to_string());
+    let content = html! {
+        p.back { a href="/notes" { "Notes" } }
+        header.row { h1 { bdi { (note.title) } } (untrusted(note.untrusted)) }
+        form.stack method="post" action="/do/notes/edit" data-next="/notes" data-done="Saved" {
+            (hidden("id:json", &id))
+            (field("Title", "title").value(&note.title))
+            (field("Text", "text").lines(16).value(&note.text))
+            button.primary { "Save" }
+        }
+        section {
+            (action("Delete this note", "notes/delete").with("id:json", &id).confirm("Delete the note?").then("/notes"))
+        }
+    };
+    visit.page(Section::Desk, &note.title, content).await
+}

@@ -1,0 +1,86 @@
+//! The to-do list, and one task's page.
+
+use axum::extract::Path;
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{head, more, untrusted};
+use crate::web::fields::{action, field, hidden};
+use crate::web::layout::{Page, Section, empty};
+use crate::web::visit::Visit;
+
+const DUE: &str = "A day such as 2026-03-01, or a time such as 2026-03-01 09:30.";
+
+#[derive(Deserialize)]
+struct Tasks {
+    tasks: Vec<Task>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Task {
+    id: u64,
+    title: String,
+    details: String,
+    due: Option<String>,
+    overdue: bool,
+    untrusted: bool,
+}
+
+pub async fn list(visit: Visit) -> Page {
+    let (done, cursor) = (visit.query.given("done").is_some(), visit.query.given("cursor"));
+    let Tasks { tasks, next } = visit.call("tasks/list", json!({ "done": done, "cursor": cursor })).await?;
+    let content = html! {
+        (head("/tasks"))
+        @if tasks.is_empty() {
+            (empty(if done { "No task is done yet." } else { "Nothing to do. Add a task, or ask an agent to." }, html! {}))
+        }
+        ul.list { @for task in &tasks { (row(task, done)) } }
+        (more("/tasks", ("done", visit.query.text("done")), next))
+        p { @if done { a href="/tasks" { "Show open tasks" } } @else { a href="/tasks?done=1" { "Show what is done" } } }
+        section {
+            h2 { "New task" }
+            form.stack method="post" action="/do/tasks/add" data-next="/tasks" data-done="Added" {
+                (field("Title", "title").required())
+                (field("Due", "due?").help(DUE))
+                button.primary { "Add" }
+            }
+        }
+    };
+    visit.page(Section::Desk, "Tasks", content).await
+}
+
+fn row(task: &Task, done: bool) -> Markup {
+    let (id, (label, then)) = (task.id.to_string(), if done { ("Reopen", "false") } else { ("Done", "true") });
+    html! {
+        li {
+            a href={ "/tasks/" (id) } {
+                strong { bdi { (task.title) } }
+                @if let Some(due) = &task.due { small { "Due " (format!("{due:.16}").replace('T', " ")) } }
+            }
+            @if task.overdue { span.tag.bad { "overdue" } }
+            (untrusted(task.untrusted))
+            (action(label, "tasks/edit").with("id:json", &id).with("done:json", then))
+        }
+    }
+}
+
+pub async fn page(visit: Visit, Path(id): Path<u64>) -> Page {
+    let (task, id) = (visit.call::<Task>("tasks/get", json!({ "id": id })).await?, id.to_string());
+    let content = html! {
+        p.back { a href="/tasks" { "Tasks" } }
+        header.row { h1 { bdi { (task.title) } } (untrusted(task.untrusted)) }
+        form.stack method="post" action="/do/tasks/edit" data-next="/tasks" data-done="Saved" {
+            (hidden("id:json", &id))
+            (field("Title", "title").value(&task.title).required())
+            (field("Due", "due").maybe(task.due.as_ref()).help(DUE))
+            (field("Details", "details").lines(6).value(&task.details))
+            button.primary { "Save" }
+        }
+        section {
+            (action("Delete this task", "tasks/delete").with("id:json", &id).confirm("Delete the task?").then("/tasks"))
+        }
+    };
+    visit.page(Section::Desk, &task.title, content).await
+}

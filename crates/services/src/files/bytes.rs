@@ -1,0 +1,162 @@
+//! Files of any kind on their way in and out: uploads, downloads and shared links.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use murre_base::db::Conn;
+use murre_base::secrets::Secret;
+use murre_base::{Error, Kind, Result, Time};
+use murre_gate::tokens::{self, TokenId};
+use murre_gate::{Area, Context, Effect, Operation, Operations, Spec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{File, Path, check_quota, quota};
+
+/// A link is this, and then its code.
+pub const SHARED_PATH: &str = "shared";
+const DOWNLOAD_BYTES: u64 = 1 << 20;
+const LINK_HOURS: u64 = 30 * 24;
+
+pub fn operations() -> Operations<()> {
+    Operations::default().with::<Upload>().with::<Download>().with::<Share>().with::<Fetch>()
+}
+
+/// Stores a new file of any kind, or its next part. Murre cannot tell who wrote it, so it counts as untrusted.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Upload {
+    path: Path,
+    /// Up to 2 MiB of bytes. They are left out of the audit record.
+    base64: Secret,
+    /// For a later part: the file's size so far.
+    #[serde(default)]
+    offset: u64,
+    /// The size of the whole file, so that one which does not fit is refused at its first part.
+    size: Option<u64>,
+}
+
+impl Operation for Upload {
+    const SPEC: Spec = Spec::api_and_mcp("files/upload", Effect::Local, Area::Service);
+    type Output = File;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<File> {
+        let bytes = BASE64_STANDARD.decode(self.base64.expose().replace(['\r', '\n'], ""));
+        let (bytes, quota) = (bytes.map_err(|_| Error::invalid("`base64` is not base64"))?, quota(&cx.gate().settings));
+        cx.commit(move |tx, account| {
+            let file = match (File::lock(tx, account, &self.path)?, self.offset) {
+                (_, 0) => File::create(tx, account, &self.path)?,
+                (Some(file), offset) if file.size == offset => file,
+                (Some(file), _) => {
+                    return Err(Error::conflict(format!(
+                        "the `offset` is not the file's size, which is {}",
+                        file.size
+                    )));
+                }
+                (None, _) => return Err(Error::missing("file", &*self.path)),
+            };
+            check_quota(tx, account, self.size.unwrap_or(0).saturating_sub(self.offset), quota)?;
+            file.append(tx, account, (&bytes, true), quota)
+        })
+        .await
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Bytes {
+    /// Without its folder.
+    name: String,
+    size: u64,
+    base64: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<u64>,
+}
+
+impl Bytes {
+    fn of(conn: &mut Conn, file: &File, offset: u64) -> Result<Self> {
+        let ((bytes, next_offset), name) = (file.read(conn, offset, DOWNLOAD_BYTES)?, file.path.rsplit('/').next());
+        let (name, base64) = (name.unwrap_or_default().into(), BASE64_STANDARD.encode(bytes));
+        Ok(Self { name, size: file.size, base64, next_offset })
+    }
+}
+
+/// Fetches up to 1 MiB of a file of any kind. `next_offset` leads to the rest.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Download {
+    path: Path,
+    #[serde(default)]
+    offset: u64,
+}
+
+impl Operation for Download {
+    const SPEC: Spec = Spec::api("files/download", Effect::Read, Area::Service);
+    type Output = Bytes;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Bytes> {
+        cx.read(move |conn, account| {
+            File::get(conn, account, &self.path).and_then(|file| Bytes::of(conn, &file, self.offset))
+        })
+        .await
+    }
+}
+
+/// Makes a link at which anyone can download a file as it is now.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Share {
+    path: Path,
+    /// How long it works: 24 unless given, 720 at most.
+    hours: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Shared {
+    link: Secret,
+    expires: Time,
+    /// Revoking this token ends the link.
+    id: TokenId,
+}
+
+impl Operation for Share {
+    const SPEC: Spec = Spec::service("files/share", Effect::Irreversible).rare();
+    type Output = Shared;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Shared> {
+        let hours = Some(self.hours.unwrap_or(24)).filter(|hours| (1..=LINK_HOURS).contains(hours));
+        let (hours, gate) = (hours.ok_or_else(|| Error::invalid("`hours` is from 1 to 720"))?, cx.gate().clone());
+        cx.commit(move |tx, account| {
+            let file = File::lock(tx, account, &self.path)?.ok_or_else(|| Error::missing("file", &*self.path))?;
+            let expires = tx.now() + Duration::from_secs(hours * 3600);
+            let (id, code) = tokens::for_link(&gate, tx, account, &format!("link to {}", file.path), expires)?;
+            tx.execute("INSERT INTO file_links VALUES ($1, $2, $3, $4)", &[&id, &file.id, &file.path, &file.size])?;
+            Ok(Shared { link: Secret::new(gate.link(&format!("{SHARED_PATH}/{}", code.expose()))), expires, id })
+        })
+        .await
+    }
+}
+
+/// Fetches up to 1 MiB of the file that a link shares. The link's code is the bearer token.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Fetch {
+    #[serde(default)]
+    offset: u64,
+}
+
+impl Operation for Fetch {
+    const SPEC: Spec = Spec::api("files/shared", Effect::Read, Area::Link);
+    type Output = Bytes;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Bytes> {
+        let token = cx.bearer()?.token.clone();
+        cx.read(move |conn, _| {
+            let file = conn.get("SELECT file, path, size, 1, 0 FROM file_links WHERE token = $1", &[&token])?;
+            match file.filter(|_| tokens::is_live(conn, &token) == Ok(true)) {
+                Some(file) => Bytes::of(conn, &file, self.offset),
+                None => Err(Error::new(Kind::NotFound, "the file is no longer shared")),
+            }
+        })
+        .await
+    }
+}

@@ -1,0 +1,145 @@
+//! Files, kept in the database so that every node has them. A file is added to or deleted, and never overwritten.
+
+mod bytes;
+mod operations;
+mod path;
+
+use murre_base::db::{Conn, FromRow, Row, Tx};
+use murre_base::settings::{Form, Setting, Settings};
+use murre_base::text::quote;
+use murre_base::{AccountId, Error, Kind, Result, Time};
+use murre_gate::accounts;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use bytes::SHARED_PATH;
+pub use operations::operations;
+
+use crate::limits::check_room;
+use path::Path;
+
+pub const QUOTA: Setting = Setting {
+    name: "MURRE_FILES_QUOTA_MB",
+    doc: "How much each account's files may hold in all.",
+    form: Form::Number { default: 1024, min: 0, max: 1_000_000 },
+};
+
+const FILES: u32 = 20_000;
+/// Of one row, so that reading a little fetches little.
+const PART_BYTES: usize = 64 << 10;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct File {
+    #[serde(skip)]
+    id: i64,
+    path: String,
+    /// In bytes.
+    size: u64,
+    /// It was uploaded, or a run that had read untrusted content wrote some of it.
+    untrusted: bool,
+    updated: Time,
+}
+
+const COLUMNS: &str = "id, path, size, untrusted, updated";
+
+impl FromRow for File {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, path, size, untrusted, updated) = FromRow::from_row(row)?;
+        Ok(Self { id, path, size, untrusted, updated })
+    }
+}
+
+impl File {
+    fn find(conn: &mut Conn, account: &AccountId, path: &str) -> Result<Option<Self>> {
+        conn.get(&format!("SELECT {COLUMNS} FROM files WHERE account = $1 AND path = $2"), &[account, &path])
+    }
+
+    fn get(conn: &mut Conn, account: &AccountId, path: &Path) -> Result<Self> {
+        Self::find(conn, account, path)?.ok_or_else(|| Error::missing("file", &**path))
+    }
+
+    /// Keeps everyone else from changing the account's files until `tx` ends.
+    fn lock(tx: &mut Tx, account: &AccountId, path: &Path) -> Result<Option<Self>> {
+        accounts::lock(tx, account)?;
+        Self::find(tx, account, path)
+    }
+
+    fn create(tx: &mut Tx, account: &AccountId, path: &Path) -> Result<Self> {
+        check_free(tx, account, path)?;
+        check_room(tx, account, "files", FILES)?;
+        let sql = "INSERT INTO files (account, path, size, untrusted, updated) VALUES ($1, $2, 0, 0, $3)";
+        let updated = tx.now();
+        let id = tx.insert(sql, &[account, &&**path, &updated])?;
+        Ok(Self { id, path: path.to_string(), size: 0, untrusted: false, updated })
+    }
+
+    fn append(
+        mut self,
+        tx: &mut Tx,
+        account: &AccountId,
+        (bytes, untrusted): (&[u8], bool),
+        quota: u64,
+    ) -> Result<Self> {
+        check_quota(tx, account, bytes.len() as u64, quota)?;
+        for part in bytes.chunks(PART_BYTES) {
+            tx.execute("INSERT INTO file_parts VALUES ($1, $2, $3)", &[&self.id, &self.size, &part.to_vec()])?;
+            self.size += part.len() as u64;
+        }
+        (self.untrusted, self.updated) = (self.untrusted || untrusted, tx.now());
+        let sql = "UPDATE files SET size = $2, untrusted = $3, updated = $4 WHERE id = $1";
+        tx.execute(sql, &[&self.id, &self.size, &self.untrusted, &self.updated]).map(|_| self)
+    }
+
+    /// Up to `most` bytes, and where the rest begins.
+    fn read(&self, conn: &mut Conn, offset: u64, most: u64) -> Result<(Vec<u8>, Option<u64>)> {
+        if offset > self.size {
+            return Err(Error::invalid(format!("the `offset` is past the file's end, at {}", self.size)));
+        }
+        let (end, mut bytes) = (self.size.min(offset + most), Vec::new());
+        let sql = "SELECT start, bytes FROM file_parts WHERE file = $1 AND start >= $2 AND start < $3 ORDER BY start";
+        conn.each(
+            sql,
+            &[&self.id, &offset.saturating_sub(PART_BYTES as u64), &end],
+            |(start, part): (u64, Vec<u8>)| {
+                let place = |at: u64| (at.saturating_sub(start) as usize).min(part.len());
+                bytes.extend(&part[place(offset)..place(end)]);
+            },
+        )?;
+        Ok((bytes, (end < self.size).then_some(end)))
+    }
+}
+
+fn quota(settings: &Settings) -> u64 {
+    u64::from(settings.number(&QUOTA)) << 20
+}
+
+fn used(conn: &mut Conn, account: &AccountId) -> Result<u64> {
+    conn.one("SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM files WHERE account = $1", &[account])
+}
+
+fn check_quota(conn: &mut Conn, account: &AccountId, more: u64, quota: u64) -> Result<()> {
+    let left = quota.saturating_sub(used(conn, account)?);
+    if more > left {
+        let message = format!("{more} bytes do not fit: {left} are left of the account's quota");
+        return Err(
+            Error::new(Kind::TooLarge, message).hint(format!("delete files, or an admin raises {}", QUOTA.name))
+        );
+    }
+    Ok(())
+}
+
+/// A name is a file's or a folder's, and never both.
+fn check_free(conn: &mut Conn, account: &AccountId, path: &Path) -> Result<()> {
+    for taken in path.folders().chain([&**path]) {
+        if File::find(conn, account, taken)?.is_some() {
+            return Err(Error::conflict(format!("there is already a file {}", quote(taken)))
+                .hint("pick another `path`, or delete that file first"));
+        }
+    }
+    let ((first, last), sql) =
+        (path.as_folder(), "SELECT id FROM files WHERE account = $1 AND path > $2 AND path < $3 LIMIT 1");
+    match conn.get::<i64>(sql, &[account, &first, &last])? {
+        Some(_) => Err(Error::conflict(format!("{} is a folder", quote(path))).hint("add a file's name to the `path`")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,174 @@
+//! The `files` group, as models have it too.
+
+use murre_base::text::quote;
+use murre_base::{Error, Result};
+use murre_gate::paging::{self, Cursor, Limit};
+use murre_gate::{Context, Effect, Operation, Operations, Spec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{COLUMNS, File, Path, bytes, check_free, quota, used};
+
+/// Under what a model is shown of one result, also as JSON.
+const READ_BYTES: u64 = 16_000;
+
+pub fn operations() -> Operations<()> {
+    let all = Operations::default().with::<Put>().with::<Read>().with::<List>().with::<Move>().with::<Delete>();
+    all.and(bytes::operations())
+}
+
+/// Writes a new text file, or adds to the end of one.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Put {
+    /// Such as reports/march.md.
+    path: Path,
+    text: String,
+    #[serde(default)]
+    append: bool,
+}
+
+impl Operation for Put {
+    const SPEC: Spec = Spec::service("files/put", Effect::Local).rare();
+    type Output = File;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<File> {
+        let (is_marked, quota) = (cx.is_marked(), quota(&cx.gate().settings));
+        cx.commit(move |tx, account| {
+            let file = File::lock(tx, account, &self.path)?.filter(|_| self.append);
+            let file = file.map_or_else(|| File::create(tx, account, &self.path), Ok)?;
+            file.append(tx, account, (self.text.as_bytes(), is_marked), quota)
+        })
+        .await
+    }
+}
+
+/// Reads a part of a text file. `next_offset` leads to the rest.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Read {
+    path: Path,
+    #[serde(default)]
+    offset: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Part {
+    file: File,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<u64>,
+    text: String,
+}
+
+impl Operation for Read {
+    const SPEC: Spec = Spec::service("files/read", Effect::Read);
+    type Output = Part;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Part> {
+        let part = cx.read(move |conn, account| {
+            let file = File::get(conn, account, &self.path)?;
+            let (bytes, next) = file.read(conn, self.offset, READ_BYTES)?;
+            // A part can begin and end amid a character.
+            let skipped = bytes.iter().take(3).take_while(|byte| self.offset > 0 && **byte >> 6 == 0b10).count();
+            let text = bytes[skipped..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            let left_over = bytes.len() - skipped - text.len();
+            if left_over > if next.is_some() { 3 } else { 0 } || text.contains('\0') {
+                return Err(Error::invalid(format!("the file {} is not text in UTF-8", quote(&file.path)))
+                    .hint("the person can download it, or save it as UTF-8"));
+            }
+            let text = text.strip_prefix('\u{feff}').filter(|_| self.offset == 0).unwrap_or(text).into();
+            Ok(Part { file, next_offset: next.map(|next| next - left_over as u64), text })
+        });
+        part.await.inspect(|part| cx.mark_if(part.file.untrusted))
+    }
+}
+
+/// Lists the stored files.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    /// Only those in this folder, or below it.
+    folder: Option<String>,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Files {
+    files: Vec<File>,
+    /// In bytes, by all of the account's files.
+    used: u64,
+    quota: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+impl Operation for List {
+    const SPEC: Spec = Spec::service("files/list", Effect::Read);
+    type Output = Files;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Files> {
+        let folder = self.folder.filter(|folder| !["", "/", "."].contains(&folder.trim())).map(Path::try_from);
+        let folder = folder.transpose().map_err(|fault| Error::invalid(format!("`folder`: {fault}")))?;
+        let (first, last) = folder.map_or((String::new(), char::MAX.into()), |folder| folder.as_folder());
+        let (after, quota) = (paging::after::<String>(&self.cursor, "")?.max(first), quota(&cx.gate().settings));
+        let sql = format!(
+            "SELECT {COLUMNS} FROM files WHERE account = $1 AND path > $2 AND path < $3 ORDER BY path LIMIT $4"
+        );
+        cx.read(move |conn, account| {
+            let mut files: Vec<File> = conn.all(&sql, &[account, &after, &last, &self.limit.rows()])?;
+            let next = self.limit.cut(&mut files, |file| file.path.clone());
+            Ok(Files { files, used: used(conn, account)?, quota, next })
+        })
+        .await
+        .inspect(|page| cx.mark_if(page.files.iter().any(|file| file.untrusted)))
+    }
+}
+
+/// Moves or renames a file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Move {
+    path: Path,
+    to: Path,
+}
+
+impl Operation for Move {
+    const SPEC: Spec = Spec::service("files/move", Effect::Local).rare();
+    type Output = File;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<File> {
+        let is_marked = cx.is_marked();
+        cx.commit(move |tx, account| {
+            let file = File::lock(tx, account, &self.path)?.ok_or_else(|| Error::missing("file", &*self.path))?;
+            if *self.to != file.path {
+                check_free(tx, account, &self.to)?;
+            }
+            let moved = File { path: self.to.to_string(), untrusted: file.untrusted || is_marked, ..file };
+            let sql = "UPDATE files SET path = $2, untrusted = $3 WHERE id = $1";
+            tx.execute(sql, &[&moved.id, &moved.path, &moved.untrusted]).map(|_| moved)
+        })
+        .await
+    }
+}
+
+/// Deletes a file for good, and ends its shared links.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Delete {
+    path: Path,
+}
+
+impl Operation for Delete {
+    const SPEC: Spec = Spec::service("files/delete", Effect::Irreversible).rare();
+    type Output = File;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<File> {
+        cx.commit(move |tx, account| {
+            let file = File::lock(tx, account, &self.path)?.ok_or_else(|| Error::missing("file", &*self.path))?;
+            tx.execute("DELETE FROM files WHERE id = $1", &[&file.id]).map(|_| file)
+        })
+        .await
+    }
+}

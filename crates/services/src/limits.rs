@@ -1,0 +1,64 @@
+//! Texts and counts with a stated limit.
+
+use std::borrow::Cow;
+use std::ops::Deref;
+
+use murre_base::db::Tx;
+use murre_base::text::head;
+use murre_base::{AccountId, Error, Result};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+
+/// At most `MOST` characters, with plain line breaks and without the space around them.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Text<const MOST: usize>(String);
+
+impl<const MOST: usize> TryFrom<String> for Text<MOST> {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+        if head(&text, MOST).len() < text.len() {
+            return Err(format!("expected at most {MOST} characters"));
+        }
+        Ok(Self(text))
+    }
+}
+
+impl<const MOST: usize> Text<MOST> {
+    pub fn on_one_line(&self) -> String {
+        self.0.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl<const MOST: usize> Deref for Text<MOST> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<const MOST: usize> JsonSchema for Text<MOST> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Text".into()
+    }
+
+    /// Without `maxLength`, from which local model servers would build a grammar of that many steps.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string" })
+    }
+}
+
+/// Refuses one more row of `table`, which is also what its rows are called.
+pub fn check_room(tx: &mut Tx, account: &AccountId, table: &'static str, most: u32) -> Result<()> {
+    if tx.one::<u32>(&format!("SELECT COUNT(*) FROM {table} WHERE account = $1"), &[account])? >= most {
+        return Err(Error::invalid(format!("an account has at most {most} {table}")).hint("delete some first"));
+    }
+    Ok(())
+}

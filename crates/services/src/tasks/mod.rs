@@ -1,0 +1,242 @@
+//! The to-do list.
+
+use std::str::FromStr;
+
+use jiff::tz::TimeZone;
+use murre_base::db::{Conn, FromRow, Row, Tx};
+use murre_base::{AccountId, Error, Result, Time};
+use murre_gate::paging::{self, Cursor, Limit};
+use murre_gate::{Context, Effect, Operation, Operations, Spec, accounts};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::limits::{Text, check_room};
+use crate::moment::Moment;
+
+const TASKS: u32 = 50_000;
+const TITLE_CHARS: usize = 500;
+const DETAILS_CHARS: usize = 10_000;
+
+pub fn operations() -> Operations<()> {
+    Operations::default().with::<Add>().with::<List>().with::<Get>().with::<Edit>().with::<Delete>()
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Task {
+    id: i64,
+    title: String,
+    details: String,
+    /// A day, or a time in the account's zone.
+    due: Option<String>,
+    overdue: bool,
+    /// When it was done.
+    done: Option<Time>,
+    /// A run that had read untrusted content wrote some of it.
+    untrusted: bool,
+}
+
+struct Stored {
+    id: i64,
+    title: String,
+    details: String,
+    due: Option<Moment>,
+    done: Option<Time>,
+    untrusted: bool,
+}
+
+const COLUMNS: &str = "id, title, details, due, done, untrusted";
+
+impl FromRow for Stored {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, title, details, due, done, untrusted) = FromRow::from_row(row)?;
+        Ok(Self { id, title, details, due, done, untrusted })
+    }
+}
+
+impl Stored {
+    fn get(conn: &mut Conn, account: &AccountId, id: i64, lock: &str) -> Result<Self> {
+        let sql = format!("SELECT {COLUMNS} FROM tasks WHERE account = $1 AND id = $2 {lock}");
+        conn.get(&sql, &[account, &id])?.ok_or_else(|| Error::missing("task", id))
+    }
+
+    fn shown(self, zone: &TimeZone, now: Time) -> Task {
+        let Self { id, title, details, due, done, untrusted } = self;
+        let overdue = done.is_none() && due.is_some_and(|due| due.end(zone) <= now);
+        Task { id, title, details, due: due.map(|due| due.shown(zone)), overdue, done, untrusted }
+    }
+}
+
+fn millis(time: Time) -> i64 {
+    time.timestamp().as_millisecond()
+}
+
+/// Adds a task to the to-do list.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Add {
+    title: Text<TITLE_CHARS>,
+    details: Option<Text<DETAILS_CHARS>>,
+    /// As 2026-03-01, or 2026-03-01T09:30 in the person's time zone.
+    due: Option<String>,
+}
+
+impl Operation for Add {
+    const SPEC: Spec = Spec::service("tasks/add", Effect::Local);
+    type Output = Task;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Task> {
+        let (Self { title, details, due }, is_marked) = (self, cx.is_marked());
+        cx.commit(move |tx, account| {
+            check_room(tx, account, "tasks", TASKS)?;
+            let sql = "INSERT INTO tasks (account, title, untrusted, place, details) VALUES ($1, '', 0, 0, '')";
+            let id = tx.insert(sql, &[account])?;
+            Edit { id, title: Some(title), details, due, done: None }.apply(tx, account, is_marked)
+        })
+        .await
+    }
+}
+
+/// Lists the open tasks, the one that is due first on top.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    /// Lists those that are done instead, newest first.
+    #[serde(default)]
+    done: bool,
+    #[serde(default)]
+    limit: Limit,
+    cursor: Option<Cursor>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Tasks {
+    tasks: Vec<Task>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Cursor>,
+}
+
+/// A task's `place` and id.
+struct Position(i64, i64);
+
+impl FromStr for Position {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (place, id) = text.split_once(':').unwrap_or_default();
+        Ok(Self(place.parse()?, id.parse()?))
+    }
+}
+
+impl Operation for List {
+    const SPEC: Spec = Spec::service("tasks/list", Effect::Read);
+    type Output = Tasks;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Tasks> {
+        let (first, last) = if self.done { (i64::MIN, -1) } else { (0, i64::MAX) };
+        let Position(place, id) = paging::after(&self.cursor, Position(first, 0))?;
+        let sql = format!(
+            "SELECT place, {COLUMNS} FROM tasks WHERE account = $1 AND (place, id) > ($2, $3) AND place <= $4
+             ORDER BY place, id LIMIT $5"
+        );
+        let page = cx.read(move |conn, account| {
+            let mut rows: Vec<(i64, Stored)> =
+                conn.all(&sql, &[account, &place.max(first), &id, &last, &self.limit.rows()])?;
+            let next = self.limit.cut(&mut rows, |(place, task)| format!("{place}:{}", task.id));
+            let zone = accounts::zone(conn, account)?;
+            Ok(Tasks { tasks: rows.into_iter().map(|(_, task)| task.shown(&zone, conn.now())).collect(), next })
+        });
+        page.await.inspect(|page| cx.mark_if(page.tasks.iter().any(|task| task.untrusted)))
+    }
+}
+
+/// Shows one task.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Get {
+    id: i64,
+}
+
+impl Operation for Get {
+    const SPEC: Spec = Spec::service("tasks/get", Effect::Read).rare();
+    type Output = Task;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Task> {
+        let task = cx.read(move |conn, account| {
+            Ok(Stored::get(conn, account, self.id, "")?.shown(&accounts::zone(conn, account)?, conn.now()))
+        });
+        task.await.inspect(|task| cx.mark_if(task.untrusted))
+    }
+}
+
+/// Changes what is given of a task, or ticks it off.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Edit {
+    id: i64,
+    title: Option<Text<TITLE_CHARS>>,
+    details: Option<Text<DETAILS_CHARS>>,
+    /// Blank for none.
+    due: Option<String>,
+    done: Option<bool>,
+}
+
+impl Operation for Edit {
+    const SPEC: Spec = Spec::service("tasks/edit", Effect::Local);
+    type Output = Task;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Task> {
+        let is_marked = cx.is_marked();
+        let edited = cx.commit(move |tx, account| self.apply(tx, account, is_marked));
+        edited.await.inspect(|task| cx.mark_if(task.untrusted))
+    }
+}
+
+impl Edit {
+    fn apply(self, tx: &mut Tx, account: &AccountId, is_marked: bool) -> Result<Task> {
+        let (mut task, zone) = (Stored::get(tx, account, self.id, "FOR UPDATE")?, accounts::zone(tx, account)?);
+        task.untrusted |= is_marked && (self.title.is_some() || self.details.is_some());
+        task.title = self.title.map_or(task.title, |title| title.on_one_line());
+        task.details = self.details.map_or(task.details, |details| details.to_owned());
+        task.done = self.done.map_or(task.done, |done| done.then(|| task.done.unwrap_or(tx.now())));
+        if let Some(due) = self.due {
+            let given = (!due.trim().is_empty()).then(|| Moment::parse(&due, &zone));
+            task.due = given.transpose().map_err(|error| error.during("`due`"))?;
+        }
+        if task.title.is_empty() {
+            return Err(Error::invalid("the task's `title` is empty"));
+        }
+        let open_place = task.due.map_or(i64::MAX, |due| millis(due.end(&zone)).max(0));
+        let Stored { id, title, details, due, done, untrusted } = &task;
+        tx.execute(
+            "UPDATE tasks SET title = $2, details = $3, due = $4, done = $5, untrusted = $6, place = $7 WHERE id = $1",
+            &[id, title, details, due, done, untrusted, &done.map_or(open_place, |done| -millis(done))],
+        )?;
+        Ok(task.shown(&zone, tx.now()))
+    }
+}
+
+/// Deletes a task for good.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Delete {
+    id: i64,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Deleted {
+    deleted: i64,
+}
+
+impl Operation for Delete {
+    const SPEC: Spec = Spec::service("tasks/delete", Effect::Irreversible).rare();
+    type Output = Deleted;
+
+    async fn call(self, _: &(), cx: &Context) -> Result<Deleted> {
+        cx.commit(move |tx, account| {
+            let deleted =
+                tx.get("DELETE FROM tasks WHERE account = $1 AND id = $2 RETURNING id", &[account, &self.id])?;
+            deleted.map(|deleted| Deleted { deleted }).ok_or_else(|| Error::missing("task", self.id))
+        })
+        .await
+    }
+}

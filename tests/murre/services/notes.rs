@@ -1,0 +1,37 @@
+//! Notes: editing, searching and limits.
+
+use crate::*;
+
+#[tokio::test]
+async fn a_note_is_found_by_what_it_holds_now() {
+    let murre = start().await;
+    let found =
+        async |query: &str| column(&murre.ok("notes/search", json!({ "query": query })).await["notes"], "title");
+    let note = murre.ok("notes/add", json!({ "text": "\u{feff}# Ferry\r\nPetrel, berth 12\r\n" })).await;
+    assert_eq!((text(&note["title"]), text(&note["text"])), ("Ferry", "# Ferry\nPetrel, berth 12"));
+    let words: String = (0..2000).map(|n| format!("w{n} ")).collect();
+    let long = murre.ok("notes/add", json!({ "title": "Long", "text": words + "petrel" })).await;
+    assert_eq!(found("PETREL").await, ["Long", "Ferry"]);
+
+    murre.ok("notes/edit", json!({ "id": note["id"], "text": "Gannet", "append": "berth 9" })).await;
+    assert_eq!((found("petrel").await, found("gannet ferry").await), (vec!["Long".into()], vec!["Ferry".into()]));
+    assert_eq!(murre.ok("notes/read", json!({ "id": note["id"] })).await["text"], "Gannet\nberth 9");
+    murre.ok("notes/delete", json!({ "id": long["id"] })).await;
+    assert!(found("petrel").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_note_that_is_refused_changes_nothing() {
+    let murre = start().await;
+    let (full, client) = ("é".repeat(100_000), murre.token(&["service:notes", "write"]).await);
+    let id = murre.ok("notes/add", json!({ "text": full })).await["id"].take();
+    murre.post("notes/add", json!({ "text": " \n" })).await.is_refused("invalid_arguments", "empty");
+    murre.post("notes/add", json!({ "text": full.clone() + "!" })).await.is_refused("invalid_arguments", "at most");
+    murre.post("notes/edit", json!({ "id": id, "append": "more" })).await.is_refused("too_large", "100,000");
+    murre
+        .post_as(&client, "notes/edit", json!({ "id": id, "text": "" }))
+        .await
+        .is_refused("invalid_arguments", "delete");
+    assert_eq!(murre.ok("notes/read", json!({ "id": id })).await["text"], full);
+    assert_eq!(murre.ok("notes/list", json!({})).await["notes"].as_array().unwrap().len(), 1);
+}
