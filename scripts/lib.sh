@@ -79,7 +79,7 @@ as_database_user() (
     if ((EUID == 0)); then exec setpriv --reuid nobody --regid nogroup --clear-groups "$@"; else exec "$@"; fi
 )
 
-# start_postgres [FSYNC]: starts an empty PostgreSQL on loopback, and sets $postgres_url. FSYNC is off unless `on`.
+# start_postgres SETTING: starts an empty PostgreSQL on loopback with that setting, and sets $postgres_url.
 start_postgres() {
     local port
     need initdb postgresql postgresql
@@ -88,7 +88,7 @@ start_postgres() {
     if ((EUID == 0)); then chmod 711 "$scratch" && chown nobody "$scratch/postgres"; fi
     as_database_user initdb --pgdata data --username murre --auth trust --encoding UTF8 --no-locale --no-sync >/dev/null
     as_database_user pg_ctl start --pgdata data --log log --silent \
-        --options "-c listen_addresses=127.0.0.1 -c port=$port -c unix_socket_directories= -c max_connections=400 -c fsync=${1:-off}"
+        --options "-c listen_addresses=127.0.0.1 -c port=$port -c unix_socket_directories= -c max_connections=400 -c $1"
     # shellcheck disable=SC2034 # The caller reads it.
     postgres_url=postgres://murre@127.0.0.1:$port/postgres
 }

@@ -10,7 +10,7 @@ use crate::web::fields::{action, field, hidden};
 use crate::web::layout::{Page, Section, empty};
 use crate::web::visit::Visit;
 
-const DUE: &str = "A day such as 2026-03-01, or a time such as 2026-03-01 09:30.";
+const DUE: &str = "Such as 2026-03-01, or 2026-03-01 09:30.";
 
 #[derive(Deserialize)]
 struct Tasks {
