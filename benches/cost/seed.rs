@@ -41,7 +41,10 @@ pub async fn copy(murre: &mut Murre, run: &Value, numbers: Range<usize>) {
     ];
     for (table, rows) in tables {
         let columns = database.cells(&if is_postgres {
-            format!("SELECT column_name, UPPER(data_type) FROM information_schema.columns WHERE table_name = '{table}' AND table_schema = 'public'")
+            format!(
+                "SELECT column_name, UPPER(data_type) FROM information_schema.columns
+                 WHERE table_name = '{table}' AND table_schema = 'public'"
+            )
         } else {
             format!("SELECT name, type FROM pragma_table_info('{table}')")
         });
