@@ -6,6 +6,7 @@ mod files;
 mod notes;
 mod tasks;
 
+mod deletion;
 mod limits;
 mod moment;
 

@@ -10,6 +10,7 @@ use murre_gate::{Context, Effect, Operation, Operations, Spec, accounts};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::deletion::{Deleted, delete};
 use crate::limits::{Text, check_room};
 use crate::moment::Moment;
 
@@ -222,21 +223,11 @@ struct Delete {
     id: i64,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Deleted {
-    deleted: i64,
-}
-
 impl Operation for Delete {
     const SPEC: Spec = Spec::service("tasks/delete", Effect::Irreversible).rare();
     type Output = Deleted;
 
     async fn call(self, _: &(), cx: &Context) -> Result<Deleted> {
-        cx.commit(move |tx, account| {
-            let deleted =
-                tx.get("DELETE FROM tasks WHERE account = $1 AND id = $2 RETURNING id", &[account, &self.id])?;
-            deleted.map(|deleted| Deleted { deleted }).ok_or_else(|| Error::missing("task", self.id))
-        })
-        .await
+        delete(cx, "tasks", "task", self.id).await
     }
 }
