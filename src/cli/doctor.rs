@@ -24,7 +24,17 @@ pub async fn run(api: &Api) -> Result<Exit> {
             .map(String::from),
     );
     phone["twilio_webhook"].as_str().inspect(|url| say(format_args!("Twilio must post incoming messages to {url}")));
-    for listener in items(&status["listeners"]).chain(items(&phone["xmpp"]["listeners"])) {
+    let (computer, ssh): (Value, Value) =
+        (api.call("computer/status", &json!({})).await?, api.call("computer/keys", &json!({})).await?);
+    match computer["fault"].as_str() {
+        None => say("The sandbox works."),
+        Some(_) if computer["off"] == true => say("The shell is turned off."),
+        Some(fault) => faults.push(format!("{fault}; to do without a shell, set MURRE_NO_SHELL=true")),
+    }
+    if computer["hides_data"] == false {
+        say("MCP servers' programs can read the data folder, since bubblewrap does not work here.");
+    }
+    for listener in [&status, &phone["xmpp"], &ssh].into_iter().flat_map(|it| items(&it["listeners"])) {
         match listener["fault"].as_str() {
             Some(fault) => faults.push(fault.to_owned()),
             None => say(format_args!("{} listens on {}.", text(&listener["protocol"]), text(&listener["address"]))),

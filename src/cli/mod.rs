@@ -71,7 +71,9 @@ pub enum Exit {
 /// The whole of the `murre` command.
 pub fn main() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if let Some(first) = words.get_mut(1).filter(|first| *first == "--serve") {
+    if words.get(1).is_some_and(|first| first == murre_sandbox::ENTER) {
+        return murre_sandbox::enter();
+    } else if let Some(first) = words.get_mut(1).filter(|first| *first == "--serve") {
         *first = "serve".into();
     }
     let serves = words.get(1).is_some_and(|first| first == "serve");

@@ -20,14 +20,16 @@ const FILE: &str = "_file";
 /// The operation whose `text` can come from a file.
 const IMPORT: &str = "server/import";
 
-const GROUPS: [(&str, &str); 30] = [
+const GROUPS: [(&str, &str); 33] = [
     ("account", "Manages accounts, and pauses this one."),
     ("admin", "Shows how a node is, and restarts or stops it."),
     ("agent", "Makes and changes agents."),
     ("approval", "Shows and decides what waits for you."),
     ("audit", "Reads, exports and verifies the record."),
     ("calendar", "Keeps events, and finds free time."),
+    ("computer", "Stops and resets your computer, and adds SSH keys."),
     ("contacts", "Keeps the address book."),
+    ("engine", "Sets up Claude Code, Codex and other outside engines."),
     ("files", "Stores, fetches and shares files."),
     ("google", "Connects a Google account, and reads from it."),
     ("inbox", "Lists, reads and searches threads."),
@@ -42,6 +44,7 @@ const GROUPS: [(&str, &str); 30] = [
     ("schedule", "Has agents work at set times, and sets the daily brief."),
     ("server", "Connects MCP servers, and says which of their tools can be called."),
     ("settings", "Shows and stores the instance's settings."),
+    ("shell", "Runs commands on your computer, and moves files to and from it."),
     ("sms", "Sends text messages."),
     ("tasks", "Keeps the to-do list."),
     ("token", "Makes and revokes tokens."),

@@ -20,9 +20,10 @@ use murre_base::settings::Settings;
 use murre_base::{AccountId, Error, Result};
 use murre_channels::Channels;
 use murre_connectors::Connectors;
-use murre_engines::Providers;
+use murre_engines::{Engines, Providers};
 use murre_gate::accounts::Access;
 use murre_gate::{Catalogue, Credential, Declaration, Gate, Request, Resources, Source, Surface};
+use murre_sandbox::{Computers, Sandbox};
 use murre_services::Services;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -42,6 +43,8 @@ pub fn declarations() -> impl Iterator<Item = Declaration> {
     (murre_gate::operations().and(settings::operations()).and(murre_server::operations()).declarations())
         .chain(murre_agent::operations().declarations())
         .chain(murre_services::operations().declarations())
+        .chain(murre_services::shell_operations().and(murre_services::computer_operations()).declarations())
+        .chain(murre_engines::engine_operations().declarations())
         .chain(murre_channels::operations().declarations())
         .chain(murre_connectors::operations().declarations())
         .chain(murre_engines::operations().declarations())
@@ -67,6 +70,7 @@ pub struct Instance {
     runtime: Runtime,
     connectors: Connectors,
     channels: Channels,
+    computers: Computers,
     /// Until its workers are started.
     dispatcher: Option<Dispatcher>,
     workers: TaskTracker,
@@ -143,6 +147,8 @@ impl Instance {
             murre_server::MIGRATIONS,
             murre_services::MIGRATIONS,
             murre_channels::MIGRATIONS,
+            murre_sandbox::MIGRATIONS,
+            murre_engines::MIGRATIONS,
         ];
         let metrics = Metrics::default();
         let db = Db::open(location, migrations.concat(), test_clock::clock(), &metrics).await?;
@@ -150,11 +156,16 @@ impl Instance {
         let (jobs, dispatcher) = Jobs::start(db.clone(), claim.node()?, settings.clone(), &metrics).await?;
         let resources = Resources { db, key, settings: settings.clone(), jobs, metrics };
 
+        // A sandbox is finished from the inside by the `murre` command, which a program that embeds Murre is not.
+        let sandbox =
+            Sandbox::new(&claim.folder.0, std::env::current_exe().ok().filter(|_| own.is_none()), settings.clone())?;
+        let computers = Computers::new(sandbox.clone(), resources.db.clone());
+        let engines = Engines::new(resources.clone(), computers.clone());
         let (stopping, stopped, providers) =
-            (CancellationToken::new(), CancellationToken::new(), Providers::new(settings));
+            (CancellationToken::new(), CancellationToken::new(), Providers::new(settings, engines.clone()));
         let runtime = Runtime::new(&resources, Arc::new(providers.clone()), stopping.clone(), stopped.clone());
-        let connectors = Connectors::new(resources.clone(), settings::rest_of_environment());
-        let channels = Channels::new(runtime.clone());
+        let connectors = Connectors::new(resources.clone(), sandbox, settings::rest_of_environment());
+        let channels = Channels::new(runtime.clone(), computers.clone());
         let catalogue = Catalogue::default()
             .mount((), murre_gate::operations().and(settings::operations()).and(murre_server::operations()))
             .mount(runtime.clone(), murre_agent::operations())
@@ -162,6 +173,9 @@ impl Instance {
                 Services::new(|cx, agent| Ok(Box::new(murre_agent::hand_over(cx, agent)?))),
                 murre_services::operations(),
             )
+            .mount_unless(Computers::fault, computers.clone(), murre_services::shell_operations())
+            .mount(computers.clone(), murre_services::computer_operations())
+            .mount(engines, murre_engines::engine_operations())
             .mount(connectors.clone(), murre_connectors::operations())
             .mount(channels.clone(), murre_channels::operations())
             .mount(providers, murre_engines::operations())
@@ -193,6 +207,7 @@ impl Instance {
             runtime,
             connectors,
             channels,
+            computers,
             dispatcher,
             workers,
             stopping,

@@ -71,7 +71,8 @@ impl Instance {
             let kinds = self.runtime.workers(&gate).into_iter().chain(murre_services::workers(&gate));
             let kinds = kinds.chain(murre_server::workers(&gate)).chain(self.channels.workers(&gate)).collect();
             workers.spawn(dispatcher.run(kinds, workers.clone(), self.stopping.clone()));
-            let upkeep = async move { tokio::join!(gate.keep_up(), connectors.keep_up()) };
+            let computers = self.computers.clone();
+            let upkeep = async move { tokio::join!(gate.keep_up(), connectors.keep_up(), computers.keep_up()) };
             workers.spawn(self.stopping.clone().run_until_cancelled_owned(upkeep));
             // Calls that finish while the node stops still need their leases, and may be followed.
             let (gate, runtime) = (self.gate.clone(), self.runtime.clone());

@@ -20,7 +20,12 @@ pub const GRACE: Setting = Setting {
 };
 
 fn all() -> impl Iterator<Item = &'static Setting> {
-    let others = murre_gate::SETTINGS.iter().chain(murre_connectors::SETTINGS).chain(murre_services::SETTINGS).copied();
+    let others = murre_gate::SETTINGS
+        .iter()
+        .chain(murre_connectors::SETTINGS)
+        .chain(murre_services::SETTINGS)
+        .chain(murre_sandbox::SETTINGS)
+        .copied();
     murre_engines::settings().chain(others).chain(murre_channels::settings()).chain([
         &PRIVATE_HOSTS,
         &ALLOW_INSECURE_HTTP,

@@ -5,13 +5,14 @@ use std::process::Command;
 use serde_json::Value;
 
 /// Each crate, and what it may import besides what those import.
-const MAY_IMPORT: [(&str, &[&str]); 10] = [
+const MAY_IMPORT: [(&str, &[&str]); 11] = [
     ("murre-base", &[]),
     ("murre-gate", &["murre-base"]),
     ("murre-agent", &["murre-gate"]),
-    ("murre-connectors", &["murre-gate"]),
-    ("murre-services", &["murre-gate"]),
-    ("murre-engines", &["murre-agent"]),
+    ("murre-sandbox", &["murre-base"]),
+    ("murre-connectors", &["murre-gate", "murre-sandbox"]),
+    ("murre-services", &["murre-gate", "murre-sandbox"]),
+    ("murre-engines", &["murre-agent", "murre-sandbox"]),
     ("murre-server", &["murre-agent", "murre-connectors", "murre-services"]),
     ("murre-testkit", &["murre-base"]),
     ("murre-channels", &["murre-agent", "murre-services"]),

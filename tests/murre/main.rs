@@ -8,6 +8,8 @@ mod audit;
 mod brakes;
 mod channels;
 mod cli;
+#[cfg(target_os = "linux")]
+mod computer;
 mod connections;
 mod delegation;
 mod exposure;

@@ -4,23 +4,58 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use murre_base::Result;
+use murre_base::db::Tx;
 use murre_gate::budgets::Tokens;
-use murre_gate::{Name, Tool};
+use murre_gate::{Acting, Name, Tool};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use crate::prompt::turns_after;
+
+use crate::Live;
 
 /// Providers scale an image down until it has fewer.
 const IMAGE_TOKENS: usize = 6000;
 
 pub trait Models: Send + Sync {
-    /// The model called `provider/model`, or the default one. It must not block: transactions call it.
-    fn find(&self, name: Option<&str>) -> Result<Arc<dyn Model>>;
+    /// What is called `provider/model`, or the default. It must not block: transactions call it.
+    fn find(&self, name: Option<&str>) -> Result<Mind>;
 
     /// The model to go on with when a run's own fails: this one, or the default fallback.
     fn fallback(&self, name: Option<&str>) -> Option<Arc<dyn Model>>;
 
     /// Refuses a name that no setting could make a model of.
     fn check(&self, name: &str) -> Result<()>;
+}
+
+/// How the name of an engine's model begins.
+pub const ENGINE: &str = "engine/";
+
+pub enum Mind {
+    Model(Arc<dyn Model>),
+    /// A fresh one, which has not started.
+    Engine(Arc<dyn Engine>),
+}
+
+/// An outside program that does the thinking for one run. To the run it is a model that keeps its place: each call
+/// that it makes or asks leave for is a reply, and the next request brings the result. Dropping it ends it.
+///
+/// A reply that fails with `outcome_unknown` means that it ended amid its turn.
+pub trait Engine: Model {
+    /// Comes before each reply, in the run's transaction. Says whether the engine can read untrusted content by
+    /// itself. The inner error ends the run.
+    fn attend(&self, tx: &mut Tx, visit: Visit) -> Result<Result<bool>>;
+
+    /// Why it cannot go on, once it cannot.
+    fn fault(&self) -> Option<String>;
+}
+
+pub struct Visit<'a> {
+    pub acting: &'a Acting,
+    /// The run's in its thread. None in a room, where others speak in between.
+    pub place: Option<u32>,
+    /// Takes word of what the engine does by itself.
+    pub tell: Box<dyn Fn(Live) + Send + Sync>,
 }
 
 pub trait Model: Send + Sync {

@@ -10,6 +10,7 @@ mod mail;
 mod net;
 mod news;
 mod senders;
+mod ssh;
 mod telegram;
 mod twilio;
 mod ways;
@@ -27,12 +28,14 @@ use murre_base::db::Migration;
 use murre_base::jobs::Worker;
 use murre_base::settings::Setting;
 use murre_gate::{Gate, Operations};
+use murre_sandbox::Computers;
 
 pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "senders", version: 1, sql: include_str!("senders/1.sql") },
     Migration { feature: "mail", version: 1, sql: include_str!("mail/1.sql") },
     Migration { feature: "chat", version: 1, sql: include_str!("chat/1.sql") },
     Migration { feature: "webhooks", version: 1, sql: include_str!("webhooks/1.sql") },
+    Migration { feature: "ssh", version: 1, sql: include_str!("ssh/1.sql") },
 ];
 
 pub fn settings() -> impl Iterator<Item = &'static Setting> {
@@ -42,11 +45,12 @@ pub fn settings() -> impl Iterator<Item = &'static Setting> {
         .chain(telegram::SETTINGS)
         .chain(xmpp::SETTINGS)
         .chain(net::tls::SETTINGS)
+        .chain([&ssh::LISTEN])
 }
 
 pub fn operations() -> Operations<Channels> {
     let chats = chat::operations().and(twilio::operations()).and(xmpp::operations());
-    mail::operations().and(chats).and(webhooks::operations()).with::<ways::List>()
+    mail::operations().and(chats).and(webhooks::operations()).and(ssh::operations()).with::<ways::List>()
 }
 
 /// What the channels keep in memory. None of it is needed to go on after a crash.
@@ -56,6 +60,7 @@ pub struct Channels(Arc<Parts>);
 #[doc(hidden)]
 pub struct Parts {
     runtime: Runtime,
+    computers: Computers,
     listeners: net::Listeners,
     room: net::Room,
     dns: mail::Dns,
@@ -64,9 +69,9 @@ pub struct Parts {
 }
 
 impl Channels {
-    pub fn new(runtime: Runtime) -> Self {
+    pub fn new(runtime: Runtime, computers: Computers) -> Self {
         let (listeners, room, dns, clients, bot) = Default::default();
-        Self(Arc::new(Parts { runtime, listeners, room, dns, clients, bot }))
+        Self(Arc::new(Parts { runtime, computers, listeners, room, dns, clients, bot }))
     }
 
     /// Each with the kind of job that it does.
@@ -76,7 +81,8 @@ impl Channels {
 
     /// Opens the listeners that the settings ask for. They follow the settings until what it returns is dropped.
     pub fn listen(&self, gate: &Gate) -> impl Future<Output = ()> + use<> {
-        let listening = net::listen(self.clone(), gate.clone(), mail::DOORS.iter().chain(&xmpp::DOORS).collect());
+        let doors = mail::DOORS.iter().chain(&xmpp::DOORS).chain(&ssh::DOORS).collect();
+        let listening = net::listen(self.clone(), gate.clone(), doors);
         join(listening, telegram::keep_up(self.clone(), gate.clone())).map(drop)
     }
 

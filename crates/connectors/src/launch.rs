@@ -10,6 +10,8 @@ use reqwest::header::{HeaderName, HeaderValue};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::confine::{Confine, Wanted};
+
 const ENTRIES: usize = 64;
 const VALUE_BYTES: usize = 32 << 10;
 
@@ -28,6 +30,8 @@ pub struct Program {
     pub args: Vec<String>,
     pub env: Values,
     pub cwd: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confine: Option<Confine>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +54,8 @@ pub struct Entry {
     pub env: Option<Values>,
     /// The folder to start it in: Murre's own, unless given.
     pub cwd: Option<String>,
+    /// Confines the program to the system's programs, and the folders and hosts that are given here.
+    pub confine: Option<Wanted>,
     /// The address of a remote server.
     #[schemars(url)]
     pub url: Option<String>,
@@ -62,7 +68,7 @@ pub struct Entry {
 impl Entry {
     /// The launch that this makes of the one `before`.
     pub fn launch(self, before: Option<&Launch>) -> Result<Launch> {
-        let Self { command, args, env, cwd, url, headers, .. } = self;
+        let Self { command, args, env, cwd, confine, url, headers, .. } = self;
         let given = |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let is_program = match (given(command.clone()), given(url.clone()), before) {
             (Some(_), Some(_), _) => return Err(Error::invalid("a server has a `command` or a `url`, not both")),
@@ -71,7 +77,10 @@ impl Entry {
             (command, _, _) => command.is_some(),
         };
         let some = |values: &Option<Values>| values.as_ref().is_some_and(|values| !values.is_empty());
-        if is_program && some(&headers) {
+        let confine = confine.map(Option::from);
+        if !is_program && matches!(confine, Some(Some(_))) {
+            return Err(Error::invalid("`confine` goes with a `command`"));
+        } else if is_program && some(&headers) {
             return Err(Error::invalid("`headers` go with a `url`").hint("give a program its keys in `env`"));
         } else if !is_program && (some(&env) || args.as_ref().is_some_and(|args| !args.is_empty()) || cwd.is_some()) {
             return Err(Error::invalid("`args`, `env` and `cwd` go with a `command`")
@@ -81,7 +90,8 @@ impl Entry {
             let old = if let Some(Launch::Program(old)) = before { old.clone() } else { Program::default() };
             let (command, cwd) =
                 (given(command).unwrap_or(old.command), if cwd.is_some() { given(cwd) } else { old.cwd });
-            Launch::Program(Program { command, args: args.unwrap_or(old.args), env: merged(env, old.env), cwd })
+            let (args, confine) = (args.unwrap_or(old.args), confine.unwrap_or(old.confine));
+            Launch::Program(Program { command, args, env: merged(env, old.env), cwd, confine })
         } else {
             let mut old = if let Some(Launch::Remote(old)) = before { old.clone() } else { Remote::default() };
             let url = given(url).filter(|url| *url != http::without_query(&old.url)).unwrap_or_else(|| old.url.clone());
@@ -147,7 +157,8 @@ impl Remote {
 
 impl Program {
     fn check(&self) -> Result<()> {
-        let Self { command, args, env, cwd } = self;
+        let Self { command, args, env, cwd, confine } = self;
+        confine.iter().try_for_each(Confine::check)?;
         check_values("env", env)?;
         if args.len() > ENTRIES {
             return Err(Error::invalid(format!("`args` has more than {ENTRIES} entries")));

@@ -4,6 +4,7 @@
 
 mod client;
 mod config;
+mod confine;
 mod drift;
 mod grants;
 mod launch;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use murre_base::db::Migration;
 use murre_base::settings::{Form, Setting};
 use murre_gate::Resources;
+use murre_sandbox::Sandbox;
 
 pub use client::{HANDSHAKES, STATELESS, mirror};
 pub use oauth::{CALLBACK_PATH, DOCUMENT_PATH, FINISH as FINISH_SIGN_IN, client_document};
@@ -58,12 +60,14 @@ struct Parts {
     resources: Resources,
     variables: variables::Variables,
     pool: pool::Pool,
+    sandbox: Sandbox,
 }
 
 impl Connectors {
     /// `environment` is what `${NAME}` can stand for in an admin's server. It must not hold Murre's own settings.
-    pub fn new(resources: Resources, environment: HashMap<String, String>) -> Self {
-        Self(Arc::new(Parts { resources, variables: variables::Variables(environment), pool: pool::Pool::default() }))
+    pub fn new(resources: Resources, sandbox: Sandbox, environment: HashMap<String, String>) -> Self {
+        let (variables, pool) = (variables::Variables(environment), pool::Pool::default());
+        Self(Arc::new(Parts { resources, variables, pool, sandbox }))
     }
 }
 

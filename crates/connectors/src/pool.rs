@@ -164,7 +164,8 @@ impl Connectors {
             Launch::Remote(remote) if !remote.has_key() => Some(Keeper::new(self, route).await?),
             _ => None,
         };
-        let target = Target::new(&filled.launch, Outbound::new(&self.settings, route.of_admin), keeper);
+        let target =
+            Target::new(&filled.launch, Outbound::new(&self.settings, route.of_admin), keeper, self.0.sandbox.clone());
         let connecting = async {
             let client = Client::connect(&target, route.protocol).await?;
             let listing = if with_listing { Some(Listing::fetch(&client).await?) } else { None };

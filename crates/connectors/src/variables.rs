@@ -52,7 +52,11 @@ impl Variables {
             .collect::<Result<_>>()?;
         let launch = match launch {
             Launch::Remote(Remote { url, .. }) => Launch::Remote(Remote { url: text(url)?, headers: values.clone() }),
-            Launch::Program(Program { command, args, cwd, .. }) => {
+            Launch::Program(Program { command, args, cwd, confine, .. }) => {
+                let mut confine = confine.clone();
+                for path in confine.iter_mut().flat_map(|it| it.read.iter_mut().chain(&mut it.write)) {
+                    *path = text(path)?;
+                }
                 let inherited =
                     INHERITED.into_iter().filter_map(|name| Some((name.into(), Secret::new(self.0.get(name)?))));
                 Launch::Program(Program {
@@ -60,6 +64,7 @@ impl Variables {
                     args: args.iter().map(|arg| text(arg)).collect::<Result<_>>()?,
                     cwd: cwd.as_deref().map(&mut text).transpose()?,
                     env: inherited.chain(values.clone()).collect(),
+                    confine,
                 })
             }
         };

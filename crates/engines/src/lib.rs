@@ -1,7 +1,8 @@
-//! Model providers: each wire format, and which settings make a model of a name.
+//! The things that think: model providers in each wire format, outside engines, and which of them a name stands for.
 //!
 //! It knows nothing of runs, threads or the gate's decisions. It makes one request at a time; the run retries.
 
+mod acp;
 mod anthropic;
 mod chat;
 mod endpoint;
@@ -12,5 +13,10 @@ mod operations;
 mod providers;
 mod schema;
 
+use murre_base::db::Migration;
+
+pub use acp::{Engines, operations as engine_operations};
 pub use operations::operations;
 pub use providers::{PROVIDERS, Provider, Providers, settings};
+
+pub const MIGRATIONS: &[Migration] = &[Migration { feature: "engines", version: 1, sql: include_str!("acp/1.sql") }];

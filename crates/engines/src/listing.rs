@@ -17,7 +17,7 @@ use crate::providers::{Access, DEFAULT_MODEL, FALLBACK_MODEL, PROVIDERS, Provide
 const PAGES: usize = 20;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Lists the models of the providers that have a key or an address.
+/// Lists the models of the providers that have a key or an address, and of the engines.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct List {
@@ -74,6 +74,9 @@ impl Operation<Providers> for List {
                 Err(error) => skipped.push(Skipped { name, reason: error.with_hint() }),
             }
         }
+        let engines = providers.engines.clone();
+        let of_engines = cx.read(move |conn, account| engines.models(conn, account)).await?;
+        models.extend(of_engines.into_iter().map(|(model, title)| Offered { model, title }));
         models.retain(|it| it.model > after && it.model.to_lowercase().contains(&query));
         models.sort_by(|one, other| one.model.cmp(&other.model));
         models.dedup_by(|one, other| one.model == other.model);

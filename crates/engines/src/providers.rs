@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use murre_agent::model::Mind;
 use murre_agent::{Model, Models};
 use murre_base::secrets::Secret;
 use murre_base::settings::{ALLOW_INSECURE_HTTP, Form, Setting, Settings};
@@ -11,6 +12,7 @@ use murre_base::{Error, Result, http};
 use parking_lot::Mutex;
 use reqwest::{Client, Url};
 
+use crate::acp::{self, Engines};
 use crate::endpoint::Endpoint;
 use crate::model::{Format, Hosted};
 
@@ -116,6 +118,7 @@ pub fn settings() -> impl Iterator<Item = &'static Setting> {
 #[derive(Clone)]
 pub struct Providers {
     settings: Settings,
+    pub(crate) engines: Engines,
     /// For each provider, the client for its latest address. A client keeps connections open.
     lines: Arc<Mutex<HashMap<&'static str, Line>>>,
 }
@@ -134,12 +137,17 @@ pub(crate) struct Access {
 }
 
 impl Providers {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, lines: Arc::default() }
+    pub fn new(settings: Settings, engines: Engines) -> Self {
+        Self { settings, engines, lines: Arc::default() }
     }
 
     pub(crate) fn access(&self, provider: &Provider) -> Access {
         Access { key: self.settings.secret(&provider.key), base_url: self.settings.text(&provider.base_url) }
+    }
+
+    fn hosted(&self, name: &str) -> Result<Arc<dyn Model>> {
+        let (provider, id) = split(name)?;
+        Ok(model(self.endpoint(provider, self.access(provider))?, id))
     }
 
     pub(crate) fn endpoint(&self, provider: &'static Provider, Access { key, base_url }: Access) -> Result<Endpoint> {
@@ -163,22 +171,24 @@ impl Providers {
 }
 
 impl Models for Providers {
-    fn find(&self, name: Option<&str>) -> Result<Arc<dyn Model>> {
+    fn find(&self, name: Option<&str>) -> Result<Mind> {
         let name = name.map(str::to_owned).or_else(|| self.settings.text(&DEFAULT_MODEL)).ok_or_else(|| {
             Error::conflict("no model is set")
                 .hint("run `murre setup`, or start Murre with MURRE_MODEL=provider/model and its key")
         })?;
-        let (provider, id) = split(&name)?;
-        Ok(model(self.endpoint(provider, self.access(provider))?, id))
+        if acp::split(&name).is_some() {
+            return Ok(Mind::Engine(acp::Turn::new(self.engines.clone(), name)));
+        }
+        self.hosted(&name).map(Mind::Model)
     }
 
     fn fallback(&self, name: Option<&str>) -> Option<Arc<dyn Model>> {
         let name = name.map(str::to_owned).or_else(|| self.settings.text(&FALLBACK_MODEL))?;
-        self.find(Some(&name)).inspect_err(|error| tracing::warn!("the fallback model cannot be used: {error}")).ok()
+        self.hosted(&name).inspect_err(|error| tracing::warn!("the fallback model cannot be used: {error}")).ok()
     }
 
     fn check(&self, name: &str) -> Result<()> {
-        split(name).map(drop)
+        if acp::split(name).is_some() { Ok(()) } else { split(name).map(drop) }
     }
 }
 
@@ -194,7 +204,9 @@ pub(crate) fn split(name: &str) -> Result<(&'static Provider, &str)> {
     let fits = !id.is_empty() && name.len() <= 256 && !id.contains(char::is_control);
     known.filter(|_| fits).map(|provider| (provider, id)).ok_or_else(|| {
         let names: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
-        Error::invalid(format!("the model {} is not written as provider/model", quote(name)))
-            .hint(format!("the providers are {}; for a local server write openai/MODEL", names.join(", ")))
+        Error::invalid(format!("the model {} is not written as provider/model", quote(name))).hint(format!(
+            "the providers are {}; for a local server write openai/MODEL, and for an engine engine/NAME",
+            names.join(", ")
+        ))
     })
 }

@@ -37,6 +37,8 @@ pub struct Acting {
     /// Those agents, the first one first. Their budgets hold too.
     pub askers: Vec<Name>,
     pub may_delegate: bool,
+    /// An engine does its thinking.
+    pub has_engine: bool,
     pub run: RunId,
     pub thread: ThreadId,
     pub outsider: Option<Outsider>,
@@ -113,8 +115,8 @@ impl Gate {
             .catalogue
             .for_models
             .iter()
-            .filter(|tool| acting.may_use(tool) && granted.get(&tool.alias).is_none())
-            .filter(|tool| tool.traits.lacks(&self.settings).is_none());
+            .filter(|tool| tool.area != Area::Engine && acting.may_use(tool) && granted.get(&tool.alias).is_none())
+            .filter(|tool| tool.fault(&self.settings).is_none());
         Ok(built_in.chain(granted.tools.iter().filter(|tool| acting.may_use(tool))).cloned().collect())
     }
 
@@ -251,6 +253,7 @@ impl Acting {
             && match tool.area {
                 Area::Prompt => true,
                 Area::Delegation => self.may_delegate,
+                Area::Engine => self.has_engine,
                 _ => is_permitted(),
             }
     }

@@ -164,7 +164,9 @@ fn situation(asker: Asker, tool: &Tool, past_cap: bool) -> Situation {
     let acting = asker.acting();
     Situation {
         effect: tool.effect,
-        level: acting.filter(|_| tool.area != Area::Prompt).map_or(Level::Full, |acting| acting.level),
+        level: acting
+            .filter(|_| tool.area != Area::Prompt && !tool.traits.is_thinking)
+            .map_or(Level::Full, |acting| acting.level),
         by_person: matches!(asker, Asker::Bearer(bearer) if bearer.is_person()),
         marked: acting.is_some_and(|acting| acting.marked),
         outsider: acting.is_some_and(|acting| acting.outsider.is_some()),

@@ -82,7 +82,7 @@ impl<State: Send + Sync + 'static> Operations<State> {
             description: doc.as_ref().and_then(Value::as_str).unwrap_or_default().replace('\n', " "),
             effect: O::SPEC.effect,
             area: O::SPEC.area,
-            surfaces: O::SPEC.surfaces.into(),
+            surfaces: O::SPEC.surfaces.iter().copied().chain(O::SPEC.is_over_ssh.then_some(Surface::Ssh)).collect(),
             traits: O::SPEC.traits,
             input,
             extras: Map::new(),
@@ -114,10 +114,20 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn mount<State: Send + Sync + 'static>(mut self, state: State, operations: Operations<State>) -> Self {
+    pub fn mount<State: Send + Sync + 'static>(self, state: State, operations: Operations<State>) -> Self {
+        self.mount_unless(|_| None, state, operations)
+    }
+
+    /// The operations are off while there is a `fault`.
+    pub fn mount_unless<State: Send + Sync + 'static>(
+        mut self,
+        fault: fn(&State) -> Option<Error>,
+        state: State,
+        operations: Operations<State>,
+    ) -> Self {
         let state = Arc::new(state);
         for Unmounted { declaration, check, call } in operations.0 {
-            let tool = Tool::built_in(declaration, check, Box::new(Mounted { state: state.clone(), call }));
+            let tool = Tool::built_in(declaration, check, Box::new(Mounted { state: state.clone(), call, fault }));
             let earlier = self.by_name.insert(tool.name.clone(), Arc::new(tool));
             assert!(earlier.is_none(), "two operations have one name");
         }
@@ -142,11 +152,16 @@ impl Catalogue {
 struct Mounted<State> {
     state: Arc<State>,
     call: Call<State>,
+    fault: fn(&State) -> Option<Error>,
 }
 
 impl<State: Send + Sync> Handler for Mounted<State> {
     fn call<'a>(&'a self, cx: &'a Context, arguments: &'a Value) -> BoxFuture<'a, Result<Value>> {
         (self.call)(&self.state, cx, arguments)
+    }
+
+    fn fault(&self) -> Option<Error> {
+        (self.fault)(&self.state)
     }
 }
 

@@ -134,6 +134,14 @@ impl Context {
         }
     }
 
+    /// Ends when an MCP client cancels the call. An agent's call is dropped instead.
+    pub async fn cancelled(&self) {
+        match &self.hangup {
+            Some(hangup) => hangup.stops(false).await,
+            None => std::future::pending().await,
+        }
+    }
+
     /// Ends when the caller's token stops working. Whatever waits for long must give up then.
     pub async fn shut_out(&self) -> Error {
         match &self.bearer {
@@ -262,9 +270,8 @@ impl Context {
 
     /// Runs the handler, and returns what it left to be written down.
     pub(crate) async fn run(self, arguments: &Value) -> (Result<Value>, Books) {
-        if let Some(settings) = self.tool.traits.lacks(&self.gate.settings) {
-            let error = Error::conflict(format!("{} is off on this instance", self.tool.name));
-            return (Err(error.hint(format!("an admin turns it on with {settings}"))), self.books.into_inner());
+        if let Some(fault) = self.tool.fault(&self.gate.settings) {
+            return (Err(fault), self.books.into_inner());
         }
         let calling = self.tool.handler.call(&self, arguments);
         let result = match self.hangup.as_ref().filter(|_| !self.tool.is_built_in()) {

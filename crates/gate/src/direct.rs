@@ -99,7 +99,7 @@ impl Gate {
     pub async fn reachable(&self, caller: Caller) -> Vec<Declaration> {
         let Caller { bearer, granted } = &self.with_frozen(caller, None).await;
         let tools = self.0.catalogue.all().filter(|tool| granted.get(&tool.name).is_none()).chain(&granted.tools);
-        let is_offered = |tool: &Tool| bearer.surface != Surface::Mcp || tool.traits.lacks(&self.settings).is_none();
+        let is_offered = |tool: &Tool| bearer.surface != Surface::Mcp || tool.fault(&self.settings).is_none();
         tools
             .filter(|tool| reach(bearer, tool).is_some() && is_offered(tool))
             .map(|tool| tool.on(bearer.surface))

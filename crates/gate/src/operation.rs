@@ -35,6 +35,7 @@ pub struct Spec {
     pub area: Area,
     pub surfaces: &'static [Surface],
     pub traits: Traits,
+    pub(crate) is_over_ssh: bool,
 }
 
 /// What sets a few operations apart. [`Spec`]'s methods say what each means.
@@ -42,6 +43,7 @@ pub struct Spec {
 pub struct Traits {
     pub is_rare: bool,
     pub is_outside: bool,
+    pub(crate) is_thinking: bool,
     pub(crate) hazard: Option<Hazard>,
     pub(crate) needs: Needs,
 }
@@ -59,7 +61,7 @@ pub enum Hazard {
 }
 
 impl Traits {
-    const NONE: Self = Self { is_rare: false, is_outside: false, hazard: None, needs: &[] };
+    const NONE: Self = Self { is_rare: false, is_outside: false, is_thinking: false, hazard: None, needs: &[] };
 
     /// The settings that would turn the operation on, if it is off.
     pub fn lacks(&self, settings: &Settings) -> Option<String> {
@@ -73,12 +75,12 @@ impl Traits {
 impl Spec {
     /// An operation of the JSON API, and so of the CLI.
     pub const fn api(name: &'static str, effect: Effect, area: Area) -> Self {
-        Self { name, effect, area, surfaces: &[Surface::Api], traits: Traits::NONE }
+        Self { name, effect, area, surfaces: &[Surface::Api], traits: Traits::NONE, is_over_ssh: false }
     }
 
     /// One that MCP clients are offered too. They never count as the person.
     pub const fn api_and_mcp(name: &'static str, effect: Effect, area: Area) -> Self {
-        Self { name, effect, area, surfaces: &[Surface::Api, Surface::Mcp], traits: Traits::NONE }
+        Self { name, effect, area, surfaces: &[Surface::Api, Surface::Mcp], traits: Traits::NONE, is_over_ssh: false }
     }
 
     /// A service's, on every road. MCP clients are offered nothing that is past the stop line.
@@ -87,7 +89,7 @@ impl Spec {
             Effect::Irreversible => &[Surface::Api, Surface::Model],
             _ => &[Surface::Api, Surface::Mcp, Surface::Model],
         };
-        Self { name, effect, area: Area::Service, surfaces, traits: Traits::NONE }
+        Self { name, effect, area: Area::Service, surfaces, traits: Traits::NONE, is_over_ssh: false }
     }
 
     /// A model that has it by `*` alone is not shown it until it looks for it. That keeps every request small.
@@ -99,6 +101,12 @@ impl Spec {
     /// It asks another party, so even a read goes on record.
     pub const fn outside(mut self) -> Self {
         self.traits.is_outside = true;
+        self
+    }
+
+    /// It stands in for a call to the model, which no level asks about.
+    pub const fn thinking(mut self) -> Self {
+        self.traits.is_thinking = true;
         self
     }
 
@@ -120,17 +128,28 @@ impl Spec {
 
     /// What a mail client does, by IMAP or SMTP.
     pub const fn mailbox(name: &'static str, effect: Effect) -> Self {
-        Self { name, effect, area: Area::Mailbox, surfaces: &[Surface::Mail], traits: Traits::NONE }
+        Self { name, effect, area: Area::Mailbox, surfaces: &[Surface::Mail], traits: Traits::NONE, is_over_ssh: false }
     }
 
     /// What a chat client does.
     pub const fn xmpp(name: &'static str, effect: Effect) -> Self {
-        Self { name, effect, area: Area::Roster, surfaces: &[Surface::Xmpp], traits: Traits::NONE }
+        Self { name, effect, area: Area::Roster, surfaces: &[Surface::Xmpp], traits: Traits::NONE, is_over_ssh: false }
+    }
+
+    /// What only an SSH client does.
+    pub const fn ssh(name: &'static str, effect: Effect) -> Self {
+        Self { surfaces: &[], ..Self::api(name, effect, Area::Service) }.and_ssh()
+    }
+
+    /// An SSH key reaches it too.
+    pub const fn and_ssh(mut self) -> Self {
+        self.is_over_ssh = true;
+        self
     }
 
     /// One that only models are offered.
     pub const fn model(name: &'static str, effect: Effect, area: Area) -> Self {
-        Self { name, effect, area, surfaces: &[Surface::Model], traits: Traits::NONE }
+        Self { name, effect, area, surfaces: &[Surface::Model], traits: Traits::NONE, is_over_ssh: false }
     }
 }
 
@@ -143,5 +162,6 @@ pub enum Surface {
     Model,
     Mail,
     Xmpp,
+    Ssh,
 }
 murre_base::stored_as_word!(Surface);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::names::is_group;
-use crate::{Declaration, Effect, Name};
+use crate::{Declaration, Effect, Name, Surface};
 
 /// The part of an account that an operation belongs to. Scopes reach areas, so a new operation is covered as declared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,8 @@ pub enum Area {
     Prompt,
     /// Handing work to the agents that the person listed. No token reaches it.
     Delegation,
+    /// An engine's turn, and what it asks to do by itself. Only an agent that has an engine reaches it.
+    Engine,
     /// What any token may know about itself, and signing out.
     Identity,
     /// Accepting an invitation.
@@ -70,12 +72,13 @@ enum Scope {
     Agent(Name),
     ProtocolMail,
     ProtocolChat,
+    ProtocolSsh,
     Metrics,
     Invitation,
     Link,
 }
 
-const WORDS: [(&str, Scope); 11] = [
+const WORDS: [(&str, Scope); 12] = [
     ("full", Scope::Full),
     ("device", Scope::Device),
     ("api:agent", Scope::ApiAgent),
@@ -84,6 +87,7 @@ const WORDS: [(&str, Scope); 11] = [
     ("write", Scope::Write),
     ("protocol:mail", Scope::ProtocolMail),
     ("protocol:chat", Scope::ProtocolChat),
+    ("protocol:ssh", Scope::ProtocolSsh),
     ("metrics", Scope::Metrics),
     ("invitation", Scope::Invitation),
     ("link", Scope::Link),
@@ -137,6 +141,10 @@ impl Scopes {
         Self(vec![Scope::Invitation])
     }
 
+    pub(crate) fn ssh() -> Self {
+        Self(vec![Scope::ProtocolSsh])
+    }
+
     pub(crate) fn link() -> Self {
         Self(vec![Scope::Link])
     }
@@ -154,6 +162,8 @@ impl Scopes {
             "invitations are made by account/invite"
         } else if any(|scope| *scope == Link) {
             "links are made by files/share"
+        } else if any(|scope| *scope == ProtocolSsh) {
+            "SSH takes a key: add one with computer/add_key"
         } else if any(|s| matches!(s, Service(_))) && any(|s| matches!(s, ApiAgent | ApiWork | ApiInbox | Agent(_))) {
             "a `service:` scope cannot be combined with `api:` or `agent:` scopes"
         } else if any(is_protocol) && !self.0.iter().all(is_protocol) {
@@ -187,7 +197,8 @@ impl Scopes {
             (Scope::Link, area) => (area == Link).then_some(Reach::Whole),
             (Scope::ProtocolMail, area) => (area == Mailbox).then_some(Reach::Whole),
             (Scope::ProtocolChat, area) => (area == Roster).then_some(Reach::Whole),
-            (_, Invitation | Link | Mailbox | Roster | Prompt | Delegation) => None,
+            (Scope::ProtocolSsh, _) => operation.surfaces.contains(&Surface::Ssh).then_some(Reach::Whole),
+            (_, Invitation | Link | Mailbox | Roster | Prompt | Delegation | Engine) => None,
             (_, Identity) => Some(Reach::Whole),
             (Scope::Full | Scope::Metrics, Metrics) => admin.then_some(Reach::Whole),
             (Scope::Full, area) => (admin || area != Admin).then_some(Reach::Whole),
@@ -217,7 +228,7 @@ impl Area {
             Area::Work => format!("it takes a `full` token, or `api:work`{write}"),
             Area::Threads | Area::Inbox => format!("it takes a `full` token, or `api:inbox`{write}"),
             Area::Service => format!("it takes a `full` token, or `service:{}`{write}", operation.group()),
-            Area::Prompt | Area::Delegation => "it is for models alone".into(),
+            Area::Prompt | Area::Delegation | Area::Engine => "it is for models alone".into(),
             Area::Identity => "it takes a token of the API".into(),
             Area::Mailbox => "it takes a Mail token, which has the scope `protocol:mail`".into(),
             Area::Roster => "it takes a Chat token, which has the scope `protocol:chat`".into(),

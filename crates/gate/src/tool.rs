@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 use murre_base::db::Conn;
 use murre_base::secrets::sha256;
-use murre_base::{AccountId, Result};
+use murre_base::settings::Settings;
+use murre_base::{AccountId, Error, Result};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
@@ -47,6 +48,11 @@ pub trait Handler: Send + Sync {
     /// A call that may have taken effect without an answer fails with `outcome_unknown`.
     /// One that never left fails with `retry_after` set.
     fn call<'a>(&'a self, cx: &'a Context, arguments: &'a Value) -> BoxFuture<'a, Result<Value>>;
+
+    /// Why it cannot work on this node. No model is then offered it.
+    fn fault(&self) -> Option<Error> {
+        None
+    }
 }
 
 /// A server's tool, as it was frozen. Its handler returns MCP's result of a tool call.
@@ -155,6 +161,15 @@ impl Tool {
             declaration.extras.insert("outputSchema".into(), output);
         }
         declaration
+    }
+
+    /// Why it is off, if it is.
+    pub(crate) fn fault(&self, settings: &Settings) -> Option<Error> {
+        let lacking = self.traits.lacks(settings).map(|settings| {
+            Error::conflict(format!("{} is off on this instance", self.name))
+                .hint(format!("an admin turns it on with {settings}"))
+        });
+        lacking.or_else(|| self.handler.fault())
     }
 
     pub fn is_built_in(&self) -> bool {

@@ -7,6 +7,7 @@ mod contacts;
 mod files;
 mod google;
 mod notes;
+mod shell;
 mod tasks;
 mod video;
 mod weather;
@@ -25,10 +26,12 @@ use murre_base::settings::Setting;
 use murre_base::{Error, Result, ThreadId};
 use murre_gate::{Context, Gate, Name, Operations};
 
+use files::streams as stored;
 pub use files::{SHARED_PATH, keep as keep_file};
 pub use google::{CALLBACK_PATH as GOOGLE_CALLBACK_PATH, SignIn as GoogleSignIn};
 pub use html::readable;
 pub use limits::{Part, Text, one_line};
+pub use shell::{computer_operations, operations as shell_operations};
 
 pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "notes", version: 1, sql: include_str!("notes/1.sql") },
@@ -52,8 +55,8 @@ pub const SETTINGS: &[&Setting] = &[
 ];
 
 /// The groups of built-in tools, for a person to pick among.
-pub const NAMES: [&str; 14] = [
-    "calendar", "contacts", "files", "google", "mail", "notes", "recall", "schedule", "sms", "tasks", "video",
+pub const NAMES: [&str; 15] = [
+    "calendar", "contacts", "files", "google", "mail", "notes", "recall", "schedule", "shell", "sms", "tasks", "video",
     "weather", "web", "work",
 ];
 

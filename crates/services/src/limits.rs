@@ -55,6 +55,16 @@ impl Part {
     }
 }
 
+/// The text in a file's `bytes` from `offset` on, which can begin and end amid a character, and how many bytes are
+/// left over for the next part. None if they are not text.
+pub fn text_in(bytes: &[u8], offset: u64, has_more: bool) -> Option<(&str, u64)> {
+    let skipped = bytes.iter().take(3).take_while(|byte| offset > 0 && **byte >> 6 == 0b10).count();
+    let text = bytes[skipped..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let left_over = bytes.len() - skipped - text.len();
+    let is_text = left_over <= if has_more { 3 } else { 0 } && !text.contains('\0');
+    is_text.then(|| (text.strip_prefix('\u{feff}').filter(|_| offset == 0).unwrap_or(text), left_over as u64))
+}
+
 impl<const MOST: usize> Deref for Text<MOST> {
     type Target = str;
 

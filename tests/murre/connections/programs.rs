@@ -113,25 +113,15 @@ async fn a_program_that_will_not_start_is_not_started_for_every_call() {
 #[tokio::test]
 async fn no_process_is_left_however_a_server_or_murre_ends() {
     let mut murre = start().await;
-    let file = murre.home.path().join("pids");
-    let stubborn = format!(
-        "bash -c 'trap \"\" TERM HUP; echo $$ >>{}; exec sleep 600' </dev/null >/dev/null 2>&1",
-        file.display()
-    );
+    let length = crate::computer::long();
+    let stubborn = format!("bash -c 'trap \"\" TERM HUP; exec sleep {length}' </dev/null >/dev/null 2>&1");
     let entry = murre.shop.entry_after(&format!("{stubborn} & setsid {stubborn} &"));
-    let alive = async |count: usize, of: usize| {
-        let lives =
-            |pid: &&str| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
-        let counts =
-            || std::fs::read_to_string(&file).map(|pids| (pids.lines().filter(lives).count(), pids.lines().count()));
-        until(&format!("{count} of {of} children live"), async || counts().is_ok_and(|counts| counts == (count, of)))
-            .await;
-    };
+    let alive = async |count| crate::computer::sleepers(&length, count).await;
     murre.connect_as(entry, grants()).await;
-    alive(0, 2).await;
-    for (ending, started) in [("disable", 4), ("die", 6), ("terminate", 8), ("kill", 10)] {
+    alive(0).await;
+    for ending in ["disable", "die", "terminate", "kill"] {
         use_tool(&murre, "look", "1").await;
-        alive(2, started).await;
+        alive(2).await;
         match ending {
             "disable" => drop((murre.ok("server/disable", shop()).await, murre.ok("server/enable", shop()).await)),
             "die" => murre.shop.act(Act::Die),
@@ -142,7 +132,7 @@ async fn no_process_is_left_however_a_server_or_murre_ends() {
             }
             _ => murre.kill().await,
         }
-        alive(0, started).await;
+        alive(0).await;
     }
 }
 

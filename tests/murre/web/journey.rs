@@ -27,7 +27,7 @@ async fn a_person_goes_from_the_first_run_to_approving_on_a_phone() {
         !name.starts_with("OPENAI_") && (!name.starts_with("MURRE_") || name == "MURRE_DATABASE_URL")
     });
     murre.set("GOOGLE_CLIENT_ID", Outside::CLIENT).set("GOOGLE_CLIENT_SECRET", Outside::KEY);
-    murre.set("MURRE_PRIVATE_HOSTS", "127.0.0.1").boot().await;
+    murre.set("SSH_LISTEN", "127.0.0.1:0").set("MURRE_PRIVATE_HOSTS", "127.0.0.1").boot().await;
     let (murre, finish) = (Arc::new(murre), Arc::new(Notify::new()));
     let (remote, cued) = (murre.shop.remote(Some(&Authority::default())).await, murre.clone());
     let cues = post(async move |Path(what): Path<String>, text: String| Json(cue(&cued, &finish, &what, &text).await));
@@ -38,6 +38,7 @@ async fn a_person_goes_from_the_first_run_to_approving_on_a_phone() {
         "link": murre.log().split_whitespace().find(|word| word.contains("/join#")),
         "url": murre.url, "model": murre.model.url(), "key": Model::KEY,
         "shop": murre.shop.entry(), "remote": remote.url, "stage": stage.url,
+        "engine": peer("engine.js"),
     });
     let mut node = tokio::process::Command::new("node");
     node.arg(peer("journey.js")).env("SCENE", scene.to_string()).stdin(Stdio::null()).kill_on_drop(true);

@@ -77,6 +77,12 @@ impl Agent {
         let wider = [
             ("tools", !self.tools.iter().all(|new| before.tools.iter().any(|old| old.covers(new)))),
             ("delegates", !self.delegates.iter().all(|new| before.delegates.contains(new))),
+            // An engine has a shell of its own.
+            (
+                "model",
+                self.model != before.model
+                    && self.model.as_ref().is_some_and(|it| it.starts_with(crate::model::ENGINE)),
+            ),
             ("approval", self.approval > before.approval),
             ("max_steps", self.max_steps > before.max_steps),
             ("max_seconds", self.max_seconds > before.max_seconds),

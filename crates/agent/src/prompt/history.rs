@@ -1,6 +1,6 @@
 //! A thread's earlier turns, within the agent's budget. Whole runs come and go, so a call never loses its result.
 
-use murre_base::db::{Json, Tx};
+use murre_base::db::{Conn, Json, Tx};
 use murre_base::text::shorten;
 use murre_base::{Result, ThreadId};
 
@@ -55,6 +55,18 @@ pub fn history(tx: &mut Tx, thread: &ThreadId, place: u32, agent: &Agent) -> Res
         tx.execute("UPDATE threads SET history_from = $2 WHERE id = $1", &[thread, &runs[0].0])?;
     }
     Ok(runs.into_iter().flat_map(|(_, turns)| turns).collect())
+}
+
+/// What has come into the thread between the runs at the places `seen` and `place`: the newest of it.
+pub fn turns_after(conn: &mut Conn, thread: &ThreadId, seen: u32, place: u32) -> Result<Vec<Turn>> {
+    let stored: Vec<Json<Vec<Turn>>> = conn.all(
+        "SELECT transcript FROM (
+             SELECT place, '~' AS rank, transcript FROM runs WHERE thread = $1 AND place > $2 AND place < $3
+             UNION ALL SELECT place, run, transcript FROM work WHERE origin = $1 AND place > $2 AND place <= $3
+         ) AS unseen ORDER BY place DESC, rank DESC LIMIT $4",
+        &[thread, &seen, &place, &POSTED],
+    )?;
+    Ok(stored.into_iter().rev().flat_map(|Json(turns)| turns).collect())
 }
 
 #[derive(Clone, Copy)]

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use murre_gate::{Name, Tool, ToolPattern};
 
 pub use excerpt::{Excerpt, image, whole_text};
-pub use history::{history, transcript};
+pub use history::{history, transcript, turns_after};
 pub use instructions::instructions;
 
 use crate::model::{Prompt, Said, ToolResult, Turn};
@@ -33,12 +33,15 @@ pub struct Setting {
     /// All that the agent may use, and the patterns that permit them.
     pub tools: Vec<Arc<Tool>>,
     pub patterns: Vec<ToolPattern>,
+    /// An engine takes its list of tools once.
+    pub shows_all: bool,
 }
 
 impl Setting {
     pub fn prompt(&self, state: &State) -> Prompt {
         let turns = as_heard_by(&self.agent, self.history.iter().cloned().chain(turns(state)));
-        let tools::Shown { tools, rest } = tools::shown(&self.tools, &self.patterns, &turns);
+        let tools::Shown { tools, rest } =
+            if self.shows_all { tools::all(&self.tools) } else { tools::shown(&self.tools, &self.patterns, &turns) };
         let mut groups = HashSet::new();
         let guidance = tools.iter().filter(|tool| groups.insert(tool.group())).filter_map(|tool| {
             Some(format!("The server {:?} says of its tools:\n{}", tool.group(), tool.guidance.as_ref()?))

@@ -32,6 +32,10 @@ pub struct Shown {
     pub rest: Option<String>,
 }
 
+pub fn all(all: &[Arc<Tool>]) -> Shown {
+    Shown { tools: all.iter().filter(|tool| tool.alias != FIND).cloned().collect(), rest: None }
+}
+
 /// `all` is what the agent may use, and `patterns` how the person named those.
 pub fn shown(all: &[Arc<Tool>], patterns: &[ToolPattern], turns: &[Turn]) -> Shown {
     let (helpers, usable): (Vec<_>, Vec<_>) = all.iter().partition(|tool| tool.area == Area::Prompt);

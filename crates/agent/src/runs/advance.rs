@@ -10,7 +10,7 @@ use murre_base::jobs::Lease;
 use murre_base::wake::Listener;
 use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId};
 use murre_gate::audit::Outcome;
-use murre_gate::budgets::{Allowance, Tokens, Usage};
+use murre_gate::budgets::{Tokens, Usage};
 use murre_gate::{Acting, Admission, Area, Earlier, Effect, Gate, Name, Permit, Returned, Tool, Unfrozen, accounts};
 
 use serde::Deserialize;
@@ -20,11 +20,11 @@ use super::delegation::{self, Begun};
 use super::fold::{CallResult, Ending, Event, Intent, Next, Progress};
 use super::journal::Journal;
 use super::think::{Request, Thought};
-use super::{Status, UNFINISHED, addresses};
+use super::{Status, UNFINISHED, addresses, engine};
+use crate::Runtime;
 use crate::agents::{self, Agent};
-use crate::prompt::{self, Setting};
+use crate::model::{Engine, Turn};
 use crate::threads::{self, Viewer};
-use crate::{Runtime, model::Turn};
 
 const READS_AT_ONCE: usize = 16;
 const RESTARTS: u32 = 5;
@@ -58,13 +58,23 @@ pub enum Action {
     Connect(Vec<Unfrozen>),
     /// Wait until other runs' model calls have ended.
     Wait(Listener<AccountId, ()>),
+    /// Wait for a person or for delegates, and keep the job: the run's engine is on this node.
+    Linger(Arc<dyn Engine>),
 }
 
-/// The run that a driver is at. It only saves reading the journal again.
+/// The run that a driver is at. But for an engine, it only saves reading the journal again.
 pub struct Current {
     pub journal: Journal,
-    history: Option<Arc<Vec<Turn>>>,
-    has_connected: bool,
+    pub history: Option<Arc<Vec<Turn>>>,
+    pub has_connected: bool,
+    /// It ends with this.
+    pub engine: Option<Arc<dyn Engine>>,
+}
+
+impl From<Journal> for Current {
+    fn from(journal: Journal) -> Self {
+        Self { journal, history: None, has_connected: false, engine: None }
+    }
 }
 
 pub struct Advance<'a> {
@@ -76,7 +86,7 @@ pub struct Advance<'a> {
 }
 
 /// Where deciding left a run.
-enum Stop {
+pub enum Stop {
     Acts(Action),
     /// For a person, or for its delegates.
     Waits,
@@ -120,7 +130,7 @@ impl Advance<'_> {
             let mut current =
                 match known.take().filter(|known| known.journal.run.run == id && known.journal.state.seq == seq) {
                     Some(known) => known,
-                    None => Current { journal: Journal::load(tx, &id)?, history: None, has_connected: false },
+                    None => Journal::load(tx, &id)?.into(),
                 };
             let agent = agents::get(tx, &account, &current.journal.run.agent)?;
             let mut acting = Acting {
@@ -133,6 +143,7 @@ impl Advance<'_> {
                 level: agent.approval.min(current.journal.state.ceiling()),
                 askers: current.journal.state.askers().into(),
                 may_delegate: !agent.delegates.is_empty(),
+                has_engine: current.journal.state.prompting.is_some(),
                 run: id,
                 thread: thread.id.clone(),
                 outsider: thread.caller.clone(),
@@ -158,7 +169,7 @@ impl Advance<'_> {
                 Stop::Over => self.restarts = 0,
                 Stop::Passed => {
                     current.journal.save(self.runtime, self.gate, tx, Status::Running)?;
-                    known = Some(Current { history: None, has_connected: false, ..current });
+                    known = Some(current.journal.into());
                 }
                 Stop::Acts(action) => {
                     current.journal.save(self.runtime, self.gate, tx, Status::Running)?;
@@ -167,7 +178,10 @@ impl Advance<'_> {
                 Stop::Waits => {
                     let status = if current.journal.approval().is_some() { Status::Waiting } else { Status::Running };
                     current.journal.save(self.runtime, self.gate, tx, status)?;
-                    return self.lease.finish(tx).map(|()| None);
+                    return match current.engine.clone().filter(|engine| engine.fault().is_none()) {
+                        Some(engine) => self.lease.check(tx).map(|()| Some((current, Action::Linger(engine)))),
+                        None => self.lease.finish(tx).map(|()| None),
+                    };
                 }
                 Stop::Held => {
                     let queued = current.journal.run.status == Status::Queued;
@@ -198,6 +212,7 @@ impl Advance<'_> {
         let calls = match &happened.what {
             What::Called(calls) => calls,
             What::Thought(Thought { model, said, falls_back, .. }) => {
+                engine::write_down(self.gate, tx, journal, said.as_ref())?;
                 return match said.clone() {
                     Some(Ok(said)) => journal.append(tx, Event::Replied { model: model.clone(), said, usage, ms }),
                     Some(Err(cause)) if *falls_back => journal.append(tx, Event::FellBack { cause, usage, ms }),
@@ -285,7 +300,8 @@ impl Advance<'_> {
                     None => continue,
                 },
                 Next::Think => match self.prepare(tx, current, acting, agent)? {
-                    Ok(action) => return Ok(Stop::Acts(action)),
+                    Ok(Some(stop)) => return Ok(stop),
+                    Ok(None) => continue,
                     Err(error) => Ending::Failed(error),
                 },
             };
@@ -347,57 +363,6 @@ impl Advance<'_> {
             Some(Stop::Acts(Action::Call(permits)))
         })
     }
-
-    /// Checks the run's limits and budgets before a model call. The inner error ends the run.
-    fn prepare(&self, tx: &mut Tx, current: &mut Current, acting: &Acting, agent: &Agent) -> Result<Result<Action>> {
-        let Current { journal: Journal { state, .. }, history, has_connected } = current;
-        let time_left =
-            Duration::from_secs(agent.max_seconds.into()).saturating_sub(Duration::from_millis(state.worked_ms));
-        if state.steps.len() >= agent.max_steps as usize {
-            let error = Error::invalid(format!("it reached its limit of {} steps without an answer", agent.max_steps));
-            return Ok(Err(error.hint("ask for less at once, or raise the agent's `max_steps`")));
-        } else if time_left.is_zero() {
-            return Ok(Err(out_of_time()));
-        }
-        let unfrozen = self.gate.unfrozen(tx, acting)?;
-        if !unfrozen.is_empty() && !std::mem::replace(has_connected, true) {
-            return Ok(Ok(Action::Connect(unfrozen)));
-        }
-        let model = match self.runtime.models.find(agent.model.as_deref()) {
-            Ok(model) => model,
-            Err(error) => return Ok(Err(error)),
-        };
-        let (model, has_fallback) = match self.runtime.models.fallback(agent.fallback.as_deref()) {
-            Some(fallback) if state.fell_back => (fallback, false),
-            fallback => (model.clone(), fallback.is_some_and(|fallback| fallback.name() != model.name())),
-        };
-        let history = match history {
-            Some(history) => history,
-            None => history.insert(Arc::new(prompt::history(tx, &acting.thread, state.place, agent)?)),
-        };
-        let setting = Setting {
-            agent: agent.name.clone(),
-            instructions: prompt::instructions(tx, acting, agent, state)?,
-            history: history.clone(),
-            tools: self.gate.offered(tx, acting)?,
-            patterns: agent.tools.clone(),
-        };
-        let most = || Tokens {
-            input: setting.prompt(state).bytes().try_into().unwrap_or(u32::MAX),
-            output: model.most_output(),
-        };
-        let used = delegation::used_in_all(tx, &acting.run, state)?;
-        Ok(match self.gate.allow_model_call(tx, acting, model.name(), used, most)? {
-            Allowance::Granted => Ok(Action::Think(Request { model, has_fallback, setting, time_left })),
-            Allowance::Later(settled) => Ok(Action::Wait(settled)),
-            Allowance::Refused(error) => Err(error),
-        })
-    }
-}
-
-pub fn out_of_time() -> Error {
-    Error::invalid("it reached its limit of time without an answer")
-        .hint("ask for less at once, or raise the agent's `max_seconds`")
 }
 
 fn intents(journal: &Journal) -> Vec<(usize, Intent)> {

@@ -20,6 +20,7 @@ use crate::Runtime;
 use crate::threads::Viewer;
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
+const LINGER: Duration = Duration::from_millis(200);
 /// A node that was frozen for this long after it admitted a call asks whether the run is still its own.
 const STALE: Duration = Duration::from_secs(2);
 
@@ -93,6 +94,12 @@ impl Driver {
             }
             Action::Connect(groups) => {
                 watch.unless_over(Unfrozen::freeze_all(&groups)).await;
+                return None;
+            }
+            Action::Linger(engine) => {
+                while engine.fault().is_none() && !runtime.stopping.is_cancelled() && !self.parts.2.is_wanted().await {
+                    tokio::time::sleep(LINGER).await;
+                }
                 return None;
             }
             Action::Wait(mut settled) => {

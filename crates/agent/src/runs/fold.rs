@@ -40,6 +40,13 @@ pub enum Event {
         usage: Usage,
         ms: u64,
     },
+    // The prompt goes to an engine, or the person is asked whether it should once more.
+    Prompted {
+        intent: Intent,
+    },
+    Interrupted {
+        approval: ApprovalId,
+    },
     Intended {
         call: usize,
         intent: Intent,
@@ -170,8 +177,10 @@ pub struct State {
     /// The answers of the members that have spoken, and what their tools attached.
     pub spoken: Vec<Said>,
     attached: Vec<Attachment>,
-    /// These three are the present speaker's.
+    /// These four are the present speaker's.
     pub fell_back: bool,
+    /// How far its engine's turn has got.
+    pub prompting: Option<Progress>,
     pub steps: Vec<Step>,
     pub worked_ms: u64,
     /// With that of the delegates that have answered.
@@ -239,6 +248,7 @@ impl State {
             }
             Event::Replied { said, usage, ms, .. } => {
                 self.replies += 1;
+                self.prompting.take_if(|it| said.calls.is_empty() && matches!(it, Progress::Asked(_)));
                 self.steps.push(Step { calls: vec![Progress::Fresh; said.calls.len()], said, misfit: None });
                 self.usage += usage;
                 self.worked_ms += ms;
@@ -248,6 +258,8 @@ impl State {
                 self.usage += usage;
                 self.worked_ms += ms;
             }
+            Event::Prompted { intent } => self.prompting = Some(Progress::Intended(intent)),
+            Event::Interrupted { approval } => self.prompting = Some(Progress::Asked(approval)),
             Event::Intended { call, intent } => self.set(call, Progress::Intended(intent), 0),
             Event::Asked { call, approval, ms } => self.set(call, Progress::Asked(approval), ms),
             Event::Returned { call, result, ms, .. } => self.finish(call, &result, ms),
@@ -287,7 +299,12 @@ impl State {
 
     /// The question that is open, if any. There is never more than one.
     pub fn approval(&self) -> Option<&ApprovalId> {
-        self.open_calls().find_map(|(_, progress)| if let Progress::Asked(id) = progress { Some(id) } else { None })
+        self.unsettled().find_map(|progress| if let Progress::Asked(id) = progress { Some(id) } else { None })
+    }
+
+    /// The open calls, and an engine's turn.
+    pub fn unsettled(&self) -> impl Iterator<Item = &Progress> {
+        self.open_calls().map(|(_, progress)| progress).chain(&self.prompting)
     }
 
     pub fn attachments(&self) -> Vec<Attachment> {
@@ -328,7 +345,7 @@ impl State {
         let (text, by) = (self.latest_text().to_owned(), self.speaker().map(|speaker| speaker.agent.clone()));
         self.spoken.extend((!text.trim().is_empty()).then(|| Said { text, by, ..Said::default() }));
         self.attached = self.attachments();
-        (self.steps, self.fell_back, self.worked_ms) = Default::default();
+        (self.steps, self.fell_back, self.prompting, self.worked_ms) = Default::default();
         if let Some(sitting) = &mut self.sitting {
             (sitting.speakers, sitting.handoffs) = (next, handoffs);
         }

@@ -146,7 +146,7 @@ impl Journal {
         usage: Usage,
     ) -> Result<()> {
         let mut in_doubt = false;
-        for (_, progress) in self.state.open_calls() {
+        for progress in self.state.unsettled() {
             match progress {
                 Progress::Intended(intent) => {
                     gate.close(tx, &self.account, &intent.record, Outcome::Unknown, None)?;

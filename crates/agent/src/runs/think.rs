@@ -7,10 +7,10 @@ use std::time::Duration;
 use murre_base::{Error, Kind, Result};
 use murre_gate::budgets::Tokens;
 
-use super::advance::out_of_time;
 use super::fold::State;
 use super::journal::Journal;
 use super::live::Live;
+use super::prepare::out_of_time;
 use crate::model::{Prompt, Said};
 use crate::prompt::Setting;
 use crate::{Model, Runtime};
@@ -28,6 +28,7 @@ const BYTES_IN_A_TOKEN: usize = 4;
 pub struct Request {
     pub model: Arc<dyn Model>,
     pub has_fallback: bool,
+    pub is_engine: bool,
     pub setting: Setting,
     pub time_left: Duration,
 }
@@ -68,6 +69,8 @@ impl Request {
             tries += 1;
             let error = match self.try_once(runtime, journal, prompt, &mut thought.tokens).await {
                 Ok(said) => return Some(Ok(said)),
+                // The next step finds the engine gone, and asks the person.
+                Err(error) if self.is_engine && error.kind == Kind::OutcomeUnknown => return None,
                 Err(error) => error,
             };
             let (most, longest_pause) = match (error.kind == Kind::OutcomeUnknown, self.has_fallback) {
@@ -76,7 +79,9 @@ impl Request {
                 (true, false) => (SILENT_TRIES, LONGEST_PAUSE_SECONDS),
                 (false, false) => (TRIES, LONGEST_PAUSE_SECONDS),
             };
-            let Some(asked) = error.retry_after.filter(|seconds| *seconds <= longest_pause && tries < most) else {
+            let Some(asked) =
+                error.retry_after.filter(|seconds| *seconds <= longest_pause && tries < most && !self.is_engine)
+            else {
                 // What one provider withholds is not taken to another.
                 thought.falls_back = self.has_fallback && error.kind != Kind::Forbidden;
                 if thought.falls_back {

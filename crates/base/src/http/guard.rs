@@ -39,6 +39,11 @@ impl Outbound {
         Self { insecure: true, ..Self::new(settings, false) }
     }
 
+    /// For a sandbox, to which no setting opens this machine.
+    pub fn public_only() -> Self {
+        Self { insecure: true, private_hosts: String::new(), resolver: Arc::new(System) }
+    }
+
     /// Refuses what can be told from the address alone.
     pub fn check(&self, text: &str) -> Result<Url> {
         let url = address(text, true)?;

@@ -159,6 +159,16 @@ impl Lease {
         if self.restarts > 0 { self.change(tx, "UPDATE jobs SET restarts = 0", "").map(drop) } else { Ok(()) }
     }
 
+    /// For a holder that waits: whether the job was queued again or taken away. A yes is given once.
+    pub async fn is_wanted(&self) -> bool {
+        let (db, lease) = (self.jobs.0.db.of(&self.account), self.clone());
+        let sql = "SELECT again FROM jobs WHERE kind = $1 AND subject = $2 AND fence = $3";
+        let again = db.read(move |conn| conn.get(sql, &[&lease.job.kind, &lease.job.subject, &lease.fence])).await;
+        let lease = self.clone();
+        again.is_ok_and(|again| again != Some(false))
+            && db.write(move |tx| lease.change(tx, "UPDATE jobs SET again = 0", "")).await.is_ok()
+    }
+
     /// The job is done, unless it was queued again meanwhile.
     pub fn finish(&self, tx: &mut Tx) -> Result<()> {
         self.end(tx, "DELETE FROM jobs")

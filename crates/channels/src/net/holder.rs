@@ -25,6 +25,7 @@ pub struct Protocol {
 #[derive(Clone)]
 pub struct Holder {
     gate: Gate,
+    /// For SSH, the key's fingerprint.
     token: Secret,
     peer: IpAddr,
     surface: Surface,
@@ -49,11 +50,21 @@ impl Holder {
         Ok(Self { gate, token: Secret::new(token.trim()), peer, surface: protocol.surface, account })
     }
 
+    /// For a client that has proved that it has the SSH key with this fingerprint.
+    pub async fn of_key(gate: &Gate, peer: IpAddr, fingerprint: String) -> Result<Self> {
+        let account = gate.identify_key(&fingerprint, peer, "computer/terminal").await?.account().clone();
+        Ok(Self { gate: gate.clone(), token: Secret::new(fingerprint), peer, surface: Surface::Ssh, account })
+    }
+
     /// Fails once the token has stopped working. Past its rate it waits, since a client would give up.
     pub async fn check(&self, wanted: &str) -> Result<Caller> {
         loop {
-            let credential = Credential { token: Some(self.token.expose()), peer: self.peer, surface: self.surface };
-            match self.gate.identify(credential, wanted).await {
+            let (token, peer) = (self.token.expose(), self.peer);
+            let identified = match self.surface {
+                Surface::Ssh => self.gate.identify_key(token, peer, wanted).await,
+                surface => self.gate.identify(Credential { token: Some(token), peer, surface }, wanted).await,
+            };
+            match identified {
                 Err(Error { kind: Kind::RateLimited, retry_after: Some(seconds), .. }) => {
                     tokio::time::sleep(Duration::from_secs(seconds.into())).await;
                 }

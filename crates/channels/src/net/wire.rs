@@ -38,6 +38,11 @@ impl Wire {
         Ok(())
     }
 
+    /// For a protocol that does its own reading. Call it before anything is read.
+    pub fn into_stream(self) -> Box<dyn Io> {
+        self.stream.into_inner()
+    }
+
     pub async fn write(&mut self, bytes: impl AsRef<[u8]>) {
         for piece in bytes.as_ref().chunks(PIECE_BYTES) {
             if self.broken.is_none() {

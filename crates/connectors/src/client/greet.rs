@@ -118,9 +118,7 @@ impl Client {
     async fn link(target: &Target, protocol: Protocol) -> Result<Self, Fault> {
         let (peer, mut outbox) = Peer::new();
         let link = Arc::new(match (&target.launch, protocol) {
-            (Launch::Program(program), _) => {
-                Link::Stdio(Stdio::start(program, &peer, target.stderr.clone(), &target.tasks)?)
-            }
+            (Launch::Program(program), _) => Link::Stdio(Stdio::start(program, &peer, target).await?),
             (Launch::Remote(remote), Protocol::Sse) => Link::Sse(OldSse::open(Web::new(remote, target)?, &peer).await?),
             (Launch::Remote(remote), _) => Link::Http(Http::new(Web::new(remote, target)?, &peer)),
         });

@@ -56,13 +56,14 @@ pub struct Target {
     launch: Launch,
     outbound: Outbound,
     keeper: Option<Keeper>,
+    sandbox: murre_sandbox::Sandbox,
     stderr: stdio::Stderr,
     tasks: TaskTracker,
 }
 
 impl Target {
-    pub fn new(launch: &Launch, outbound: Outbound, keeper: Option<Keeper>) -> Self {
-        Self { launch: launch.clone(), outbound, keeper, stderr: Arc::default(), tasks: TaskTracker::new() }
+    pub fn new(launch: &Launch, outbound: Outbound, keeper: Option<Keeper>, sandbox: murre_sandbox::Sandbox) -> Self {
+        Self { launch: launch.clone(), outbound, keeper, sandbox, stderr: Arc::default(), tasks: TaskTracker::new() }
     }
 
     pub fn stderr(&self) -> String {

@@ -8,12 +8,14 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use murre_base::secrets::random_hex;
+use murre_base::secrets::{Secret, random_hex};
 use murre_base::text::quote;
-use murre_base::{Error, Result};
+use murre_base::{Error, Kind, Result};
+use murre_sandbox::{Pipes, Sandbox, find_program, veil};
 use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::launch::Program;
 
@@ -30,13 +32,35 @@ signal KILL "$1"
 /// After its input is closed, and again after SIGTERM.
 const TIME_TO_EXIT: Duration = Duration::from_millis(400);
 
-pub struct Process {
-    pub child: Child,
-    watchdog: Child,
+pub enum Process {
+    Ordinary {
+        child: Child,
+        watchdog: Child,
+        is_veiled: bool,
+    },
+    /// Its sandbox ends with Murre, and needs no watchdog.
+    Confined(murre_sandbox::Process),
 }
 
 impl Process {
-    pub fn start(program: &Program) -> Result<Self> {
+    pub async fn start(program: &Program, sandbox: &Sandbox) -> Result<(Self, Pipes)> {
+        let (path, cwd) = (program.env.get("PATH").map_or("/usr/bin:/bin", Secret::expose), program.cwd.as_deref());
+        let file = match cwd.filter(|cwd| !Path::new(cwd).is_dir()) {
+            Some(_) => Err(ErrorKind::NotFound.into()),
+            None => find_program(&program.command, path, Path::new(cwd.unwrap_or(""))),
+        };
+        let file = file.map_err(|error| explain(program, &error))?;
+        match &program.confine {
+            None => Self::ordinary(program, sandbox.to_veil()),
+            Some(confine) => {
+                let started = sandbox.start(confine.plan(program, &file, path)?).await;
+                let (process, pipes) = started.map_err(|error| Error { kind: Kind::UpstreamError, ..error })?;
+                Ok((Self::Confined(process), pipes))
+            }
+        }
+    }
+
+    fn ordinary(program: &Program, to_hide: Option<&Path>) -> Result<(Self, Pipes)> {
         let tree = random_hex();
         let mut watchdog = Command::new("/bin/sh");
         watchdog
@@ -48,33 +72,61 @@ impl Process {
             watchdog.spawn().map_err(|error| Error::upstream(format!("/bin/sh cannot be started: {error}")))?;
         let group = watchdog.id().ok_or_else(|| Error::upstream("/bin/sh ended at once"))?;
 
-        let mut command = Command::new(&program.command);
+        let mut command = to_hide.map_or_else(|| Command::new(&program.command), |data| veil(data).into());
         command
+            .args(to_hide.map(|_| &program.command))
             .args(&program.args)
             .env_clear()
             .envs(program.env.iter().map(|(name, value)| (name, value.expose())))
             .env(TREE, tree);
-        command.process_group(group as i32).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.process_group(group as i32);
         if let Some(cwd) = &program.cwd {
             command.current_dir(cwd);
         }
-        Ok(Self { child: command.spawn().map_err(|error| explain(program, &error))?, watchdog })
+        let mut spawn = move || {
+            let (input, output, errors) = (pipe::pipe()?, pipe::pipe()?, pipe::pipe()?);
+            command.stdin(input.1.into_blocking_fd()?).stdout(output.0.into_blocking_fd()?);
+            let child = command.stderr(errors.0.into_blocking_fd()?).spawn()?;
+            Ok((child, Pipes { input: input.0, output: output.1, errors: errors.1 }))
+        };
+        let (child, pipes) = spawn().map_err(|error| explain(program, &error))?;
+        Ok((Self::Ordinary { child, watchdog, is_veiled: to_hide.is_some() }, pipes))
+    }
+
+    /// How the program ended.
+    pub async fn wait(&mut self) -> Option<String> {
+        match self {
+            Self::Ordinary { child, .. } => child.wait().await.ok().map(|status| format!("it ended with {status}")),
+            Self::Confined(process) => {
+                process.wait().await.ok().map(|code| format!("it ended with exit status: {code}"))
+            }
+        }
     }
 
     /// How the program ended, if it does so soon.
     pub async fn exit(&mut self) -> Option<String> {
-        timeout(TIME_TO_EXIT, self.child.wait()).await.ok()?.ok().map(|status| format!("it ended with {status}"))
+        timeout(TIME_TO_EXIT, self.wait()).await.ok()?
     }
 
     /// Call it once the program's input is closed.
     pub async fn end(mut self) {
-        self.exit().await;
-        if let Some(mut pipe) = self.watchdog.stdin.take() {
-            let _ = pipe.write_all(b"\n").await;
-            self.exit().await;
+        let has_ended = self.exit().await.is_some();
+        match self {
+            Self::Confined(mut process) => process.end().await,
+            Self::Ordinary { mut child, mut watchdog, is_veiled } => {
+                if let Some(mut pipe) = watchdog.stdin.take() {
+                    let _ = pipe.write_all(b"\n").await;
+                    if is_veiled && !has_ended {
+                        // SIGTERM ends bubblewrap at once, and nothing then tells when the program does.
+                        sleep(TIME_TO_EXIT).await;
+                    } else {
+                        let _ = timeout(TIME_TO_EXIT, child.wait()).await;
+                    }
+                }
+                let _ = timeout(Duration::from_secs(2), watchdog.wait()).await;
+                let _ = child.kill().await;
+            }
         }
-        let _ = timeout(Duration::from_secs(2), self.watchdog.wait()).await;
-        let _ = self.child.kill().await;
     }
 }
 

@@ -4,17 +4,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use murre_base::Error;
+use murre_sandbox::Pipes;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
-use tokio_util::task::TaskTracker;
 
-use super::Fault;
 use super::peer::{MESSAGE_BYTES, Peer};
 use super::process::Process;
+use super::{Fault, Target};
 use crate::launch::Program;
 
 /// Far more than is shown, so that a secret at the edge of what is shown is still whole when it is masked.
@@ -33,23 +32,19 @@ struct Line {
 }
 
 impl Stdio {
-    /// The program runs until `peer` is closed. Its task in `tasks` ends when nothing of it is left.
-    pub fn start(program: &Program, peer: &Arc<Peer>, stderr: Stderr, tasks: &TaskTracker) -> Result<Self, Fault> {
-        let mut process = Process::start(program).map_err(Fault::Unsent)?;
-        let child = &mut process.child;
-        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(Fault::Unsent(Error::internal("the program has no pipes")));
-        };
+    /// The program runs until `peer` is closed. Its task among the target's ends when nothing of it is left.
+    pub async fn start(program: &Program, peer: &Arc<Peer>, target: &Target) -> Result<Self, Fault> {
+        let started = Process::start(program, &target.sandbox).await.map_err(Fault::Unsent)?;
+        let ((mut process, Pipes { input, output, errors }), stderr) = (started, target.stderr.clone());
         let ((lines, to_write), serving) = (mpsc::unbounded_channel(), peer.clone());
-        tasks.spawn(async move {
+        target.tasks.spawn(async move {
             let draining = tokio::spawn(keep_tail(errors, stderr));
             let mut reading = std::pin::pin!(read(output, &serving));
             let cause = tokio::select! {
                 cause = &mut reading => cause,
                 () = write(input, to_write) => None,
                 // A child of its own may hold the pipe open. What it wrote last is still to be read.
-                _ = process.child.wait() => tokio::time::timeout(Duration::from_millis(100), &mut reading).await.ok().flatten(),
+                _ = process.wait() => tokio::time::timeout(Duration::from_millis(100), &mut reading).await.ok().flatten(),
                 () = serving.closed.cancelled() => Some(String::new()),
             };
             let cause = if cause.is_some() { cause } else { process.exit().await };
@@ -74,7 +69,7 @@ impl Stdio {
     }
 }
 
-async fn write(mut input: ChildStdin, mut lines: mpsc::UnboundedReceiver<Line>) {
+async fn write(mut input: pipe::Sender, mut lines: mpsc::UnboundedReceiver<Line>) {
     while let Some(Line { text, written }) = lines.recv().await {
         if !written.is_closed() {
             if input.write_all(text.as_bytes()).await.is_err() {
@@ -86,7 +81,7 @@ async fn write(mut input: ChildStdin, mut lines: mpsc::UnboundedReceiver<Line>) 
 }
 
 /// Returns a cause if it is not simply the end.
-async fn read(output: ChildStdout, peer: &Peer) -> Option<String> {
+async fn read(output: pipe::Receiver, peer: &Peer) -> Option<String> {
     let mut output = BufReader::new(output);
     loop {
         let mut line = Vec::new();
@@ -98,7 +93,7 @@ async fn read(output: ChildStdout, peer: &Peer) -> Option<String> {
     }
 }
 
-async fn keep_tail(mut errors: ChildStderr, tail: Stderr) {
+async fn keep_tail(mut errors: pipe::Receiver, tail: Stderr) {
     let mut chunk = vec![0; 8192];
     while let Ok(read @ 1..) = errors.read(&mut chunk).await {
         let mut tail = tail.lock();

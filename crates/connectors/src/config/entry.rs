@@ -11,13 +11,14 @@ use crate::grants::Wanted;
 use crate::launch::{Entry, Values};
 
 const ADDRESS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
-const READ: [&str; 16] = [
+const READ: [&str; 17] = [
     "name",
     "command",
     "args",
     "env",
     "environment",
     "cwd",
+    "confine",
     "headers",
     "authHeader",
     "enabled",
@@ -74,6 +75,8 @@ impl Written {
             args: Some(words),
             env: Some(values(raw, "environment")?.into_iter().chain(values(raw, "env")?).collect()),
             cwd: text(raw, "cwd")?,
+            confine: Option::deserialize(&raw["confine"])
+                .map_err(|error| Error::invalid(format!("`confine`: {error}")))?,
             url: ADDRESS.iter().find_map(|key| text(raw, key).transpose()).transpose()?,
             headers: Some(headers),
             hold: flag(raw, "hold")?,

@@ -37,7 +37,8 @@ fn entry(server: &Server, launch: Launch) -> Result<Value> {
     let hider = Hider(&server.name);
     let mut entry = match launch {
         Launch::Program(it) => {
-            json!({ "command": it.command, "args": hider.args(&it.args), "env": hider.values(&it.env), "cwd": it.cwd })
+            let (args, env) = (hider.args(&it.args), hider.values(&it.env));
+            json!({ "command": it.command, "args": args, "env": env, "cwd": it.cwd, "confine": it.confine })
         }
         Launch::Remote(it) => json!({ "url": hider.url(&it.url), "headers": hider.values(&it.headers) }),
     };

@@ -22,6 +22,8 @@ pub struct View {
     args: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confine: Option<crate::confine::Confine>,
     /// Without its query, which may hold a key.
     #[serde(skip_serializing_if = "Option::is_none")]
     url: Option<String>,
@@ -91,6 +93,7 @@ impl Server {
                 command: Some(it.command),
                 args: Some(it.args),
                 cwd: it.cwd,
+                confine: it.confine,
                 env_keys: it.env.into_keys().collect(),
                 ..view
             },

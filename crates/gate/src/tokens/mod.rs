@@ -1,5 +1,6 @@
 //! Tokens: making them, and finding out who holds one.
 
+mod keys;
 mod operations;
 mod pairing;
 mod vouchers;
@@ -15,6 +16,7 @@ use murre_base::{AccountId, Error, Kind, Result, Time, define_id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use keys::{for_key, is_key};
 pub(crate) use operations::operations;
 pub(crate) use pairing::Pair;
 
@@ -51,9 +53,9 @@ impl Bearer {
         format!("{} ({}){}", self.name, self.token, if self.surface == Surface::Mcp { " over MCP" } else { "" })
     }
 
-    /// Over MCP it is a model that holds the token, whatever its scopes. In a mail client it is the person.
+    /// Over MCP it is a model that holds the token, whatever its scopes. By mail or SSH it is the person.
     pub(crate) fn is_person(&self) -> bool {
-        (self.scopes.is_full() && self.surface == Surface::Api) || self.surface == Surface::Mail
+        (self.scopes.is_full() && self.surface == Surface::Api) || matches!(self.surface, Surface::Mail | Surface::Ssh)
     }
 }
 
@@ -103,13 +105,17 @@ pub(crate) fn mint(gate: &Gate, tx: &mut Tx, account: &AccountId, terms: Terms) 
 }
 
 pub(crate) fn store(gate: &Gate, tx: &mut Tx, account: &AccountId, terms: Terms, token: &Secret) -> Result<TokenId> {
+    store_hash(tx, account, terms, &hash(gate, token.expose()))
+}
+
+fn store_hash(tx: &mut Tx, account: &AccountId, terms: Terms, hash: &str) -> Result<TokenId> {
     let sql =
         "SELECT COUNT(*) FROM tokens WHERE account = $1 AND revoked IS NULL AND (expires IS NULL OR expires > $2)";
     let now = tx.now();
     if tx.one::<u32>(sql, &[account, &now])? >= LIVE_TOKENS {
         return Err(Error::invalid(format!("an account has at most {LIVE_TOKENS} tokens")).hint("revoke some first"));
     }
-    let (id, hash) = (TokenId::generate(), hash(gate, token.expose()));
+    let id = TokenId::generate();
     tx.execute(
         "INSERT INTO tokens (id, account, hash, name, scopes, per_minute, created, expires, origin)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
@@ -178,12 +184,17 @@ pub(crate) fn announce_voided(tx: &mut Tx, account: &AccountId) {
     tx.announce(voided(account));
 }
 
+/// It hears when one of the account's tokens may have stopped working.
+pub fn hear_of_voiding(db: &Db, account: &AccountId) -> murre_base::wake::Hearing {
+    db.signals().listen(voided(account))
+}
+
 fn voided(account: &AccountId) -> String {
     format!("tokens {account}")
 }
 
 pub(crate) async fn until_void(db: &Db, bearer: &Bearer) -> Error {
-    let (db, mut news) = (db.of(&bearer.account), db.signals().listen(voided(&bearer.account)));
+    let (db, mut news) = (db.of(&bearer.account), hear_of_voiding(db, &bearer.account));
     loop {
         let _ = tokio::time::timeout(CHECK_EVERY, news.next()).await;
         news.skip_all();

@@ -11,7 +11,7 @@ use super::fields::{action, choice, copyable, field, several};
 use super::form::{Form, Outcome, Posted, Problem};
 use super::layout::{Page, Section, tabs};
 use super::visit::Visit;
-use super::{mail, phone};
+use super::{computer, mail, phone};
 
 const CAPABILITIES: [(&str, &str); 3] =
     [("api:agent", "Agents and their runs"), ("api:work", "Runs and background work"), ("api:inbox", "The inbox")];
@@ -87,13 +87,14 @@ pub async fn page(visit: Visit) -> Page {
             #created {}
         }
         (list(&visit).await?)
+        (computer::keys(&visit).await?)
     };
     visit.page(Section::Account, "Client access", content).await
 }
 
 async fn list(visit: &Visit) -> Result<Markup> {
     let mut tokens = Token::live(visit).await?;
-    tokens.retain(|token| !token.browser);
+    tokens.retain(|token| !token.browser && token.scopes != ["protocol:ssh"]);
     Ok(html! {
         section #tokens {
             h2 { "Tokens" }

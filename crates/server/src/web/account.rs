@@ -16,12 +16,13 @@ use super::servers::Server;
 use super::text::visible;
 use super::visit::Visit;
 
-pub const PAGES: [(&str, &str); 6] = [
+pub const PAGES: [(&str, &str); 7] = [
     ("/account", "You"),
     ("/contact", "Reach your assistant"),
     ("/account/mail", "Mail"),
     ("/account/phone", "Phone"),
     ("/account/webhooks", "Webhooks"),
+    ("/account/computer", "Computer"),
     ("/account/access", "Client access"),
 ];
 

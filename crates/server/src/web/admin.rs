@@ -13,8 +13,12 @@ use super::layout::{Page, Section, tabs};
 use super::text::visible;
 use super::visit::Visit;
 
-const PAGES: [(&str, &str); 3] =
-    [("/admin", "Users"), ("/admin/settings", "Settings"), ("/admin/server", "Server and logs")];
+pub const PAGES: [(&str, &str); 4] = [
+    ("/admin", "Users"),
+    ("/admin/settings", "Settings"),
+    ("/admin/engines", "Engines"),
+    ("/admin/server", "Server and logs"),
+];
 
 pub async fn users(visit: Visit) -> Page {
     let content = html! {

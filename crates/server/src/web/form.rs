@@ -77,6 +77,11 @@ impl Fields {
         Some(self.text(name).trim()).filter(|text| !text.is_empty())
     }
 
+    /// A list, with an item for each line that is not blank.
+    pub fn lines(&self, name: &str) -> Value {
+        self.text(name).lines().map(str::trim).filter(|line| !line.is_empty()).collect()
+    }
+
     pub fn arguments(&self) -> Result<Value> {
         let mut arguments = Map::new();
         for (name, value) in &self.0 {

@@ -9,8 +9,10 @@ mod ask;
 mod assets;
 mod cards;
 mod chart;
+mod computer;
 mod contact;
 mod desk;
+mod engines;
 mod entry;
 mod fields;
 mod form;
@@ -93,6 +95,8 @@ pub fn routes() -> Router<App> {
         .route("/account", get(account::page))
         .route("/account/pair", post(account::pair))
         .route("/account/access", get(access::page).post(access::create))
+        .route("/account/computer", get(computer::page))
+        .route("/admin/engines", get(engines::page).post(engines::save))
         .route("/account/mail", get(mail::page))
         .route("/account/phone", get(phone::page).post(phone::link))
         .route("/account/webhooks", get(webhooks::page).post(webhooks::make_secret))

@@ -23,6 +23,7 @@ pub struct Server {
     header_keys: Vec<String>,
     pub signed_in: Option<Time>,
     hold: bool,
+    confine: Option<Value>,
     configured: bool,
     problems: Vec<String>,
     pub protocol: Option<String>,
@@ -145,6 +146,7 @@ fn editor(server: &Server, is_program: bool) -> Markup {
                 (field("Arguments", "args").lines(3).value(args.join("\n")).help("One a line. No shell reads them."))
                 (field("Environment", "env").lines(3).value(blanks(&server.env_keys, "="))
                     .help(kept("KEY=value, one a line.")))
+                (confinement(server.confine.as_ref()))
             } @else {
                 (field("Address", "url").maybe(server.url.as_ref()).required().example("https://shop.example/mcp"))
                 (field("Headers", "headers").lines(2).value(blanks(&server.header_keys, ": "))
@@ -158,6 +160,22 @@ fn editor(server: &Server, is_program: bool) -> Markup {
     }
 }
 
+fn confinement(confine: Option<&Value>) -> Markup {
+    let lines = |label, name: &'static str| {
+        let given = confine.and_then(|it| it[name].as_array()).into_iter().flatten().filter_map(Value::as_str);
+        field(label, name).lines(2).value(given.collect::<Vec<_>>().join("\n"))
+    };
+    html! {
+        (choice("checkbox", ("confine", "true"), confine.is_some(), "Confine it",
+            "It then has the system's programs, and only what you list below, one a line."))
+        .inset.stack.while-ticked {
+            (lines("Folders that it reads", "read"))
+            (lines("Folders that it changes", "write"))
+            (lines("Hosts that it reaches", "hosts").help("Or * for the whole internet."))
+        }
+    }
+}
+
 pub async fn save(visit: Visit, Form { fields, .. }: Form) -> Posted {
     let saved = match fields.given("saved") {
         Some(name) => Some(Server::load(&visit, name).await?),
@@ -167,10 +185,12 @@ pub async fn save(visit: Visit, Form { fields, .. }: Form) -> Posted {
     let mut entry = json!({ "name": name, "hold": fields.given("hold").is_some() });
     if let Some(command) = fields.given("command") {
         (entry["command"], entry["env"]) = (command.into(), pairs(&fields, "env", '=')?.into());
+        let given: Value = ["read", "write", "hosts"].into_iter().map(|name| (name, fields.lines(name))).collect();
+        entry["confine"] = fields.given("confine").map_or(false.into(), |_| given);
         // An argument that is blank or has several lines cannot be typed here. An untouched field keeps it.
         let before = saved.as_ref().and_then(|server| server.args.as_ref()).map(|args| args.join("\n"));
         if before.as_deref() != Some(fields.text("args")) {
-            entry["args"] = fields.text("args").lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+            entry["args"] = fields.lines("args");
         }
     } else {
         (entry["url"], entry["headers"]) = (fields.text("url").into(), pairs(&fields, "headers", ':')?.into());
@@ -184,7 +204,7 @@ pub async fn save(visit: Visit, Form { fields, .. }: Form) -> Posted {
 }
 
 /// Lines of a name, `sign` and a value, as they are copied from an env file or a shell.
-fn pairs(fields: &Fields, field: &str, sign: char) -> Result<Map<String, Value>, Problem> {
+pub fn pairs(fields: &Fields, field: &str, sign: char) -> Result<Map<String, Value>, Problem> {
     let mut pairs = Map::new();
     for (number, line) in (1..).zip(fields.text(field).lines().map(|line| line.trim_start_matches('\u{feff}').trim())) {
         let refuse = |fault: String| Problem::at(field, Error::invalid(format!("line {number} {fault}")));

@@ -38,14 +38,18 @@ struct Upload {
 }
 
 impl Operation<Services> for Upload {
-    const SPEC: Spec = Spec::api_and_mcp("files/upload", Effect::Local, Area::Service);
+    const SPEC: Spec = Spec::api_and_mcp("files/upload", Effect::Local, Area::Service).and_ssh();
     type Output = File;
 
     async fn call(self, _: &Services, cx: &Context) -> Result<File> {
         let bytes = BASE64_STANDARD.decode(self.base64.expose().replace(['\r', '\n'], ""));
         let (bytes, quota) = (bytes.map_err(|_| Error::invalid("`base64` is not base64"))?, quota(&cx.gate().settings));
+        // SFTP makes the file first, and then carries its bytes beside the arguments.
+        let is_payload = !cx.payload().is_empty();
+        let bytes = if is_payload { cx.payload() } else { bytes.into() };
         cx.commit(move |tx, account| {
             let file = match (File::lock(tx, account, &self.path)?, self.offset) {
+                (Some(file), 0) if file.size == 0 && is_payload => file,
                 (_, 0) => File::create(tx, account, &self.path)?,
                 (Some(file), offset) if file.size == offset => file,
                 (Some(file), _) => {
@@ -91,7 +95,7 @@ struct Download {
 }
 
 impl Operation<Services> for Download {
-    const SPEC: Spec = Spec::api("files/download", Effect::Read, Area::Service);
+    const SPEC: Spec = Spec::api("files/download", Effect::Read, Area::Service).and_ssh();
     type Output = Bytes;
 
     async fn call(self, _: &Services, cx: &Context) -> Result<Bytes> {

@@ -3,6 +3,8 @@
 mod bytes;
 mod operations;
 mod path;
+pub mod streams;
+mod tree;
 
 use murre_base::db::{Conn, FromRow, Row, Tx};
 use murre_base::settings::{Form, Setting, Settings};
@@ -16,7 +18,7 @@ pub use bytes::SHARED_PATH;
 pub use operations::operations;
 
 use crate::limits::check_room;
-use path::Path;
+pub use path::Path;
 
 pub const QUOTA: Setting = Setting {
     name: "MURRE_FILES_QUOTA_MB",
@@ -29,7 +31,7 @@ const FILES: u32 = 20_000;
 const PART_BYTES: usize = 64 << 10;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct File {
+pub struct File {
     #[serde(skip)]
     id: i64,
     path: String,

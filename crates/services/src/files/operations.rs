@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{COLUMNS, File, Path, bytes, check_free, quota, used};
 use crate::Services;
+use crate::limits::text_in;
 
 /// Under what a model is shown of one result, also as JSON.
 const READ_BYTES: u64 = 16_000;
 
 pub fn operations() -> Operations<Services> {
     let all = Operations::default().with::<Put>().with::<Read>().with::<List>().with::<Move>().with::<Delete>();
-    all.and(bytes::operations())
+    all.and(bytes::operations()).and(super::tree::operations())
 }
 
 /// Writes a new text file, or adds to the end of one.
@@ -69,16 +70,11 @@ impl Operation<Services> for Read {
         let part = cx.read(move |conn, account| {
             let file = File::get(conn, account, &self.path)?;
             let (bytes, next) = file.read(conn, self.offset, READ_BYTES)?;
-            // A part can begin and end amid a character.
-            let skipped = bytes.iter().take(3).take_while(|byte| self.offset > 0 && **byte >> 6 == 0b10).count();
-            let text = bytes[skipped..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            let left_over = bytes.len() - skipped - text.len();
-            if left_over > if next.is_some() { 3 } else { 0 } || text.contains('\0') {
-                return Err(Error::invalid(format!("the file {} is not text in UTF-8", quote(&file.path)))
-                    .hint("the person can download it, or save it as UTF-8"));
-            }
-            let text = text.strip_prefix('\u{feff}').filter(|_| self.offset == 0).unwrap_or(text).into();
-            Ok(Part { file, next_offset: next.map(|next| next - left_over as u64), text })
+            let (text, left_over) = text_in(&bytes, self.offset, next.is_some()).ok_or_else(|| {
+                Error::invalid(format!("the file {} is not text in UTF-8", quote(&file.path)))
+                    .hint("the person can download it, or save it as UTF-8")
+            })?;
+            Ok(Part { file, next_offset: next.map(|next| next - left_over), text: text.into() })
         });
         part.await.inspect(|part| cx.mark_if(part.file.untrusted))
     }
@@ -136,7 +132,7 @@ struct Move {
 }
 
 impl Operation<Services> for Move {
-    const SPEC: Spec = Spec::service("files/move", Effect::Local).rare();
+    const SPEC: Spec = Spec::service("files/move", Effect::Local).rare().and_ssh();
     type Output = File;
 
     async fn call(self, _: &Services, cx: &Context) -> Result<File> {
@@ -162,7 +158,7 @@ struct Delete {
 }
 
 impl Operation<Services> for Delete {
-    const SPEC: Spec = Spec::service("files/delete", Effect::Irreversible).rare();
+    const SPEC: Spec = Spec::service("files/delete", Effect::Irreversible).rare().and_ssh();
     type Output = File;
 
     async fn call(self, _: &Services, cx: &Context) -> Result<File> {

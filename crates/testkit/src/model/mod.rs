@@ -8,6 +8,7 @@
 //! It speaks Chat Completions, Anthropic's format and Gemini's, and in each refuses what that provider refuses.
 
 pub mod anthropic;
+mod coder;
 pub mod gemini;
 mod rules;
 

@@ -19,6 +19,7 @@ use crate::App;
 use crate::web::fields::{action, copyable, field, hidden};
 use crate::web::form::{Form, Outcome, Posted, address};
 use crate::web::layout::{Failure, Page, Section, empty, notice_page};
+use crate::web::text::size;
 use crate::web::text::visible;
 use crate::web::visit::Visit;
 
@@ -81,15 +82,6 @@ fn row(visit: &Visit, File { path, size: bytes, updated }: &File) -> Markup {
                 button { "Rename" }
             }
         }
-    }
-}
-
-fn size(bytes: u64) -> String {
-    match bytes {
-        ..1024 => format!("{bytes} B"),
-        1024..0x10_0000 => format!("{} KB", bytes >> 10),
-        0x10_0000..0x4000_0000 => format!("{:.1} MB", bytes as f64 / f64::from(1 << 20)),
-        _ => format!("{:.1} GB", bytes as f64 / f64::from(1 << 30)),
     }
 }
 

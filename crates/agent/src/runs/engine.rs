@@ -1,0 +1,99 @@
+//! An engine's turn. It acts by itself, so its prompt is like a write: the intent is on record before it is sent,
+//! and if the engine or Murre ends amid the turn, a person says whether it is sent again.
+
+use std::sync::Arc;
+
+use murre_base::db::Tx;
+use murre_base::{Error, Result};
+use murre_gate::audit::Outcome;
+use murre_gate::{Acting, Admission, Earlier, Effect, Gate};
+use serde_json::json;
+
+use super::addresses::was_given;
+use super::advance::{Action, Advance, Current, Stop};
+use super::fold::{Event, Intent, Progress};
+use super::journal::Journal;
+use super::think::Request;
+use crate::model::{Engine, Said, Visit};
+use crate::threads;
+
+/// The operation that stands for it at the gate.
+const PROMPT: &str = "engine_prompt";
+
+impl Advance<'_> {
+    /// Returns as [`prepare`](Self::prepare) does. There is no `engine` if the agent was given a model amid the run.
+    pub(super) fn hand_to_engine(
+        &self,
+        tx: &mut Tx,
+        current: &mut Current,
+        acting: &Acting,
+        (engine, request): (Option<Arc<dyn Engine>>, Request),
+    ) -> Result<Result<Option<Stop>>> {
+        let (journal, acting) = (&mut current.journal, &Acting { has_engine: true, ..acting.clone() });
+        let is_at_work =
+            current.engine.as_ref().zip(engine.as_ref()).is_some_and(|(one, other)| Arc::ptr_eq(one, other));
+        let earlier = match journal.state.prompting.clone() {
+            Some(Progress::Intended(intent)) if !is_at_work => {
+                let cause = current.engine.take().and_then(|engine| engine.fault());
+                let cause = cause.as_deref().unwrap_or("Murre stopped or was paused amid the engine's turn");
+                let approval = self.gate.doubt(tx, acting, &intent.record, (&intent.seal, Effect::Write), cause)?;
+                journal.append(tx, Event::Interrupted { approval })?;
+                return self.gate.unreserve(tx, &acting.account, &acting.run).map(|()| Ok(Some(Stop::Waits)));
+            }
+            Some(Progress::Asked(approval)) => Some(approval),
+            _ => None,
+        };
+        if !is_at_work {
+            let arguments = json!({ "model": request.model.name() }).to_string();
+            let earlier = earlier.as_ref().map_or(Earlier::Nothing, Earlier::Asked);
+            let admission = self.gate.admit(tx, acting, (PROMPT, &arguments), earlier, was_given)?;
+            if !matches!(admission, Admission::Runs(_)) {
+                self.gate.unreserve(tx, &acting.account, &acting.run)?;
+            }
+            let permit = match admission {
+                Admission::Runs(permit) => permit,
+                Admission::Waits(_) => return Ok(Ok(Some(Stop::Waits))),
+                Admission::Refused(error) => return Ok(Err(error.during("the engine's turn was cut short"))),
+                Admission::Happened => {
+                    let text =
+                        "The engine's turn was cut short, and its answer is lost. You said that its work was done.";
+                    let (model, said) = (request.model.name().into(), Said { text: text.into(), ..Said::default() });
+                    return journal
+                        .append(tx, Event::Replied { model, said, usage: Default::default(), ms: 0 })
+                        .map(|()| Ok(None));
+                }
+            };
+            let (record, seal) = (permit.record().clone(), permit.seal().into());
+            journal.append(
+                tx,
+                Event::Prompted { intent: Intent { record, seal, effect: Effect::Read, untrusted: false } },
+            )?;
+        }
+        let Some(engine) = engine else {
+            return Ok(Err(Error::conflict("the agent's model was changed amid its engine's turn")));
+        };
+        let (live, run) = (self.runtime.watchers.live.clone(), acting.run.clone());
+        let place = Some(journal.state.place).filter(|_| journal.state.sitting.is_none());
+        let visit = Visit { acting, place, tell: Box::new(move |event| live.tell(&run, || event.clone())) };
+        match engine.attend(tx, visit)? {
+            Ok(true) if !acting.marked => threads::mark(tx, &acting.thread)?,
+            Ok(_) => {}
+            Err(error) => return write_down(self.gate, tx, journal, Some(&Err(error.clone()))).map(|()| Err(error)),
+        }
+        current.engine = Some(engine);
+        Ok(Ok(Some(Stop::Acts(Action::Think(request)))))
+    }
+}
+
+/// Completes the record of the engine's turn, if this reply ends one.
+pub fn write_down(gate: &Gate, tx: &mut Tx, journal: &Journal, said: Option<&Result<Said>>) -> Result<()> {
+    let outcome = match said {
+        Some(Ok(said)) if said.calls.is_empty() => Outcome::Ok,
+        Some(Err(_)) => Outcome::Failed,
+        _ => return Ok(()),
+    };
+    match &journal.state.prompting {
+        Some(Progress::Intended(intent)) => gate.close(tx, &journal.account, &intent.record, outcome, None),
+        _ => Ok(()),
+    }
+}

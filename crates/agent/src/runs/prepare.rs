@@ -1,0 +1,79 @@
+//! What comes before a model call: the run's limits, its budgets, and what the model is shown.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use murre_base::db::Tx;
+use murre_base::{Error, Result};
+use murre_gate::Acting;
+use murre_gate::budgets::{Allowance, Tokens};
+
+use super::advance::{Action, Advance, Current, Stop};
+use super::delegation;
+use super::think::Request;
+use crate::agents::Agent;
+use crate::model::{Mind, Model};
+use crate::prompt::{self, Setting};
+
+impl Advance<'_> {
+    /// The inner error ends the run. None means that the journal has changed, and is to be looked at again.
+    pub(super) fn prepare(
+        &self,
+        tx: &mut Tx,
+        current: &mut Current,
+        acting: &Acting,
+        agent: &Agent,
+    ) -> Result<Result<Option<Stop>>> {
+        let (state, acts) = (&current.journal.state, |action| Ok(Ok(Some(Stop::Acts(action)))));
+        let time_left =
+            Duration::from_secs(agent.max_seconds.into()).saturating_sub(Duration::from_millis(state.worked_ms));
+        if state.steps.len() >= agent.max_steps as usize {
+            let error = Error::invalid(format!("it reached its limit of {} steps without an answer", agent.max_steps));
+            return Ok(Err(error.hint("ask for less at once, or raise the agent's `max_steps`")));
+        } else if time_left.is_zero() {
+            return Ok(Err(out_of_time()));
+        }
+        let unfrozen = self.gate.unfrozen(tx, acting)?;
+        if !unfrozen.is_empty() && !std::mem::replace(&mut current.has_connected, true) {
+            return acts(Action::Connect(unfrozen));
+        }
+        let at_work = current.engine.clone().filter(|engine| engine.fault().is_none());
+        let mind = at_work.map_or_else(|| self.runtime.models.find(agent.model.as_deref()), |it| Ok(Mind::Engine(it)));
+        let (model, has_fallback, engine) = match (mind, self.runtime.models.fallback(agent.fallback.as_deref())) {
+            (Err(error), _) => return Ok(Err(error)),
+            (Ok(Mind::Engine(engine)), _) => (engine.clone() as Arc<dyn Model>, false, Some(engine)),
+            (Ok(_), Some(fallback)) if state.fell_back => (fallback, false, None),
+            (Ok(Mind::Model(model)), other) => (model.clone(), other.is_some_and(|it| it.name() != model.name()), None),
+        };
+        let history = match &current.history {
+            Some(history) => history,
+            None => current.history.insert(Arc::new(prompt::history(tx, &acting.thread, state.place, agent)?)),
+        };
+        let setting = Setting {
+            agent: agent.name.clone(),
+            instructions: prompt::instructions(tx, acting, agent, state)?,
+            history: history.clone(),
+            tools: self.gate.offered(tx, acting)?,
+            patterns: agent.tools.clone(),
+            shows_all: engine.is_some(),
+        };
+        let most = || Tokens {
+            input: setting.prompt(state).bytes().try_into().unwrap_or(u32::MAX),
+            output: model.most_output(),
+        };
+        let used = delegation::used_in_all(tx, &acting.run, state)?;
+        let allowance = self.gate.allow_model_call(tx, acting, model.name(), used, most)?;
+        let request = Request { model, has_fallback, is_engine: engine.is_some(), setting, time_left };
+        match (allowance, engine) {
+            (Allowance::Refused(error), _) => Ok(Err(error)),
+            (Allowance::Later(settled), _) => acts(Action::Wait(settled)),
+            (Allowance::Granted, None) if state.prompting.is_none() => acts(Action::Think(request)),
+            (Allowance::Granted, engine) => self.hand_to_engine(tx, current, acting, (engine, request)),
+        }
+    }
+}
+
+pub fn out_of_time() -> Error {
+    Error::invalid("it reached its limit of time without an answer")
+        .hint("ask for less at once, or raise the agent's `max_seconds`")
+}

@@ -1,0 +1,97 @@
+//! One channel of an SSH connection: a terminal, or SFTP.
+
+use std::time::Duration;
+
+use murre_base::{Error, Result};
+use murre_sandbox::{Computers, Size, Terminal};
+use russh::server::Msg;
+use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::time::sleep;
+
+use super::sftp::Sftp;
+use crate::net::Holder;
+
+const TERMINAL_LASTS: Duration = Duration::from_secs(12 * 3600);
+
+pub async fn serve(channel: Channel<Msg>, holder: Holder, computers: Computers) {
+    let ((mut from, to), mut wanted) = (channel.split(), None);
+    let status = loop {
+        match (from.wait().await, &mut wanted) {
+            (Some(ChannelMsg::RequestPty { term, col_width, row_height, .. }), wanted) => {
+                *wanted = Some((term, size(col_width, row_height)));
+            }
+            (Some(ChannelMsg::RequestShell { .. }), Some((term, size))) => {
+                break terminal((&mut from, &to), &holder, &computers, (term, *size)).await;
+            }
+            (Some(ChannelMsg::RequestSubsystem { name, .. }), _) if name == "sftp" => {
+                break files(&mut from, &to, holder).await;
+            }
+            (None | Some(ChannelMsg::Close), _) => return,
+            _ => {}
+        }
+    };
+    if let Err(error) = &status {
+        let _ = to.extended_data_bytes(1, format!("\r\nmurre: {}\r\n", error.with_hint())).await;
+    }
+    let _ = (to.exit_status(status.unwrap_or(1).into()).await, to.eof().await, to.close().await);
+}
+
+fn size(columns: u32, rows: u32) -> Size {
+    let [columns, rows] = [columns, rows].map(|count| count.min(10_000) as u16);
+    Size { columns, rows }
+}
+
+async fn terminal(
+    (from, to): (&mut ChannelReadHalf, &ChannelWriteHalf<Msg>),
+    holder: &Holder,
+    computers: &Computers,
+    (term, size): (&str, Size),
+) -> Result<u8> {
+    holder.call::<Value>("computer/terminal", json!({}), Default::default()).await?;
+    let is_name = (1..64).contains(&term.len()) && term.bytes().all(|byte| byte.is_ascii_graphic());
+    let computer = computers.open(&holder.account, computers.has_network()).await?;
+    let (mut process, terminal) = computer.terminal(if is_name { term } else { "xterm" }, size).await?;
+    let showing = async {
+        let mut chunk = vec![0; 16 << 10];
+        while let read @ 1.. = terminal.read(&mut chunk).await {
+            to.data_bytes(chunk[..read].to_vec()).await.map_err(|_| hung_up())?;
+        }
+        process.wait().await
+    };
+    tokio::select! {
+        status = showing => status,
+        () = type_into(&terminal, from) => Err(hung_up()),
+        () = sleep(TERMINAL_LASTS) => Err(Error::conflict("a terminal lasts 12 hours at most")),
+    }
+}
+
+/// Returns when the client closes the channel.
+async fn type_into(terminal: &Terminal, from: &mut ChannelReadHalf) {
+    while let Some(message) = from.wait().await {
+        match message {
+            ChannelMsg::Data { data } => drop(terminal.write(&data).await),
+            ChannelMsg::WindowChange { col_width, row_height, .. } => terminal.resize(size(col_width, row_height)),
+            ChannelMsg::Signal { signal: Sig::Custom(name) } => terminal.signal(&name),
+            ChannelMsg::Signal { signal } => terminal.signal(&format!("{signal:?}")),
+            ChannelMsg::Close => return,
+            _ => {}
+        }
+    }
+}
+
+async fn files(from: &mut ChannelReadHalf, to: &ChannelWriteHalf<Msg>, holder: Holder) -> Result<u8> {
+    let (ours, theirs) = tokio::io::duplex(256 << 10);
+    russh_sftp::server::run(theirs, Sftp::new(holder)).await;
+    let (answers, mut requests) = tokio::io::split(ours);
+    let asking = async {
+        let _ = tokio::io::copy(&mut from.make_reader(), &mut requests).await;
+        requests.shutdown().await
+    };
+    tokio::join!(asking, to.data(answers)).1.map(|()| 0).map_err(|_| hung_up())
+}
+
+fn hung_up() -> Error {
+    Error::conflict("the connection was closed")
+}

@@ -1,0 +1,205 @@
+//! SSH: a terminal on the account's computer, and SFTP for its stored files. The key says whose they are.
+
+mod channel;
+mod keys;
+mod sftp;
+mod transfer;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use murre_base::settings::{Form, Setting};
+use murre_base::{Error, Result};
+use murre_gate::{Credential, Gate, Surface, tokens};
+use russh::keys::HashAlg;
+use russh::server::{Auth, ChannelOpenHandle, Config, Handler, Msg, PublicKeyOffer, Session, VerifiedPublicKey};
+use russh::{Channel, ChannelId, MethodKind, MethodSet, Pty, SshId};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+pub use keys::operations;
+
+use crate::Channels;
+use crate::net::{Connection, Door, Holder};
+
+pub const LISTEN: Setting = Setting {
+    name: "SSH_LISTEN",
+    doc: "Turns SSH and SFTP on, and says where they listen, such as 0.0.0.0:2222.",
+    form: Form::Text,
+};
+
+pub static DOORS: [Door; 1] = [Door {
+    protocol: "SSH",
+    setting: &LISTEN,
+    needs: &LISTEN,
+    usual: None,
+    busy: "There are too many connections.\r\n",
+    serve: |connection| Box::pin(serve(connection)),
+}];
+
+const TIME_TO_SIGN_IN: Duration = Duration::from_secs(60);
+const KEEPALIVE: Duration = Duration::from_secs(60);
+const CHANNELS: usize = 8;
+/// In case word of a removed key was lost.
+const CHECK_EVERY: Duration = Duration::from_secs(30);
+
+async fn serve(Connection { channels, gate, wire, peer, .. }: Connection) {
+    let host_key = match keys::host_key(&gate).await {
+        Ok(key) => key,
+        Err(error) => return tracing::error!("SSH has no host key: {error}"),
+    };
+    let mut config = Config::default();
+    (config.server_id, config.keys) = (SshId::Standard("SSH-2.0-Murre".into()), vec![host_key]);
+    (config.methods, config.max_channels) = (MethodSet::from(&[MethodKind::PublicKey][..]), CHANNELS);
+    // An agent offers each of its keys in turn, and there is nothing to guess.
+    (config.auth_rejection_time, config.max_auth_attempts) = (Duration::from_millis(10), 20);
+    (config.keepalive_interval, config.inactivity_timeout) = (Some(KEEPALIVE), Some(5 * KEEPALIVE));
+    let ((holder, mut signed_in), (mut ours, theirs)) = (watch::channel(None), tokio::io::duplex(256 << 10));
+    let client =
+        Client { channels, gate: gate.clone(), peer, holder, terminals: HashSet::new(), tasks: JoinSet::new() };
+    // The library has a task of its own, which ends when `ours` is dropped.
+    let (mut socket, session) = (wire.into_stream(), russh::server::run_stream(Arc::new(config), theirs, client));
+    let talking = async {
+        let relay = tokio::io::copy_bidirectional_with_sizes(&mut socket, &mut ours, 64 << 10, 64 << 10);
+        tokio::join!(relay, async { session.await?.await })
+    };
+    let holding = async {
+        let holder =
+            tokio::time::timeout(TIME_TO_SIGN_IN, signed_in.wait_for(Option::is_some)).await.ok()?.ok()?.clone()?;
+        let mut news = tokens::hear_of_voiding(&gate.db, &holder.account);
+        while holder.check("computer/terminal").await.is_ok() {
+            let _ = tokio::time::timeout(CHECK_EVERY, news.next()).await;
+        }
+        Some(())
+    };
+    tokio::select! { _ = talking => {}, _ = holding => {} }
+    if signed_in.borrow().is_none() {
+        let _ = gate.identify(Credential { token: None, peer, surface: Surface::Ssh }, "computer/terminal").await;
+    }
+}
+
+struct Client {
+    channels: Channels,
+    gate: Gate,
+    peer: std::net::IpAddr,
+    holder: watch::Sender<Option<Holder>>,
+    /// The channels that asked for a terminal.
+    terminals: HashSet<ChannelId>,
+    tasks: JoinSet<()>,
+}
+
+type Done<T = ()> = std::result::Result<T, russh::Error>;
+
+impl Client {
+    fn holder(&self) -> Result<Holder> {
+        self.holder.borrow().clone().ok_or_else(|| Error::forbidden("nobody is signed in"))
+    }
+
+    /// There is no such operation, and the gate puts that on record.
+    async fn refuse(&mut self, what: &str, wanted: String) {
+        if let Ok(holder) = self.holder() {
+            let _ = holder.call::<()>(&format!("ssh/{what}"), json!({ "wanted": wanted }), Default::default()).await;
+        }
+    }
+}
+
+/// What is not named here is refused: passwords, X11, the agent, and sockets.
+impl Handler for Client {
+    type Error = russh::Error;
+
+    async fn auth_publickey_offered(&mut self, _: &str, offer: PublicKeyOffer<'_>) -> Done<Auth> {
+        let (gate, fingerprint) = (self.gate.clone(), offer.public_key.fingerprint(HashAlg::Sha256).to_string());
+        let is_known = self.gate.db.read(move |conn| tokens::is_key(&gate, conn, &fingerprint)).await == Ok(true);
+        Ok(if is_known { Auth::Accept } else { keys_only() })
+    }
+
+    async fn auth_publickey(&mut self, _: &str, key: VerifiedPublicKey<'_>) -> Done<Auth> {
+        let fingerprint = key.public_key.fingerprint(HashAlg::Sha256).to_string();
+        let Ok(holder) = Holder::of_key(&self.gate, self.peer, fingerprint).await else { return Ok(keys_only()) };
+        self.holder.send_replace(Some(holder));
+        Ok(Auth::Accept)
+    }
+
+    async fn channel_open_session(&mut self, channel: Channel<Msg>, reply: ChannelOpenHandle, _: &mut Session) -> Done {
+        while self.tasks.try_join_next().is_some() {}
+        if let Ok(holder) = self.holder() {
+            reply.accept().await;
+            self.tasks.spawn(channel::serve(channel, holder, self.channels.computers.clone()));
+        }
+        Ok(())
+    }
+
+    async fn channel_close(&mut self, channel: ChannelId, _: &mut Session) -> Done {
+        self.terminals.remove(&channel);
+        Ok(())
+    }
+
+    async fn pty_request(
+        &mut self,
+        channel: ChannelId,
+        _: &str,
+        _: u32,
+        _: u32,
+        _: u32,
+        _: u32,
+        _: &[(Pty, u32)],
+        session: &mut Session,
+    ) -> Done {
+        self.terminals.insert(channel);
+        session.channel_success(channel)
+    }
+
+    async fn shell_request(&mut self, channel: ChannelId, session: &mut Session) -> Done {
+        if self.terminals.contains(&channel) {
+            return session.channel_success(channel);
+        }
+        self.refuse("exec", "a shell with no terminal".into()).await;
+        session.channel_failure(channel)
+    }
+
+    async fn exec_request(&mut self, channel: ChannelId, command: &[u8], session: &mut Session) -> Done {
+        self.refuse("exec", String::from_utf8_lossy(command).into()).await;
+        session.channel_failure(channel)
+    }
+
+    async fn subsystem_request(&mut self, channel: ChannelId, name: &str, session: &mut Session) -> Done {
+        if name == "sftp" { session.channel_success(channel) } else { session.channel_failure(channel) }
+    }
+
+    async fn x11_request(
+        &mut self,
+        channel: ChannelId,
+        _: bool,
+        _: &str,
+        _: &str,
+        _: u32,
+        session: &mut Session,
+    ) -> Done {
+        session.channel_failure(channel)
+    }
+
+    async fn channel_open_direct_tcpip(
+        &mut self,
+        _: Channel<Msg>,
+        host: &str,
+        port: u32,
+        _: &str,
+        _: u32,
+        _refused_when_dropped: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Done {
+        self.refuse("forward", format!("to {host}:{port}")).await;
+        Ok(())
+    }
+
+    async fn tcpip_forward(&mut self, address: &str, port: &mut u32, _: &mut Session) -> Done<bool> {
+        self.refuse("forward", format!("from {address}:{port}")).await;
+        Ok(false)
+    }
+}
+
+fn keys_only() -> Auth {
+    Auth::Reject { proceed_with_methods: Some(MethodSet::from(&[MethodKind::PublicKey][..])), partial_success: false }
+}

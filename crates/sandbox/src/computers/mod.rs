@@ -1,0 +1,209 @@
+//! An account's computer: a working folder that lasts, and the sandboxes that are running on it.
+
+mod disk;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use murre_base::db::{Conn, Db, Tx};
+use murre_base::secrets::random_hex;
+use murre_base::{AccountId, Error, Kind, Result};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use crate::watch::Tether;
+use crate::{Folder, Mount, NETWORK, NO_SHELL, Plan, Process, Sandbox, Size, Terminal, process};
+
+/// Where the working folder is, inside.
+pub const WORK: &str = "/work";
+const AT_ONCE: usize = 8;
+/// In case word of a stop was lost.
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+const RESET: &str = "computers";
+
+#[derive(Clone)]
+pub struct Computers {
+    pub sandbox: Sandbox,
+    db: Db,
+    /// By folder.
+    here: Arc<Mutex<HashMap<String, Arc<Here>>>>,
+}
+
+/// What this node keeps in memory of one computer.
+struct Here {
+    places: Arc<Semaphore>,
+    gauge: tokio::sync::Mutex<disk::Gauge>,
+}
+
+#[derive(Clone)]
+pub struct Computer {
+    computers: Computers,
+    account: AccountId,
+    folder: String,
+    stops: i64,
+    here: Arc<Here>,
+    /// What comes out of it may be an outsider's words.
+    pub is_untrusted: bool,
+}
+
+impl Computers {
+    pub fn new(sandbox: Sandbox, db: Db) -> Self {
+        Self { sandbox, db, here: Arc::default() }
+    }
+
+    /// Why accounts have no shell.
+    pub fn fault(&self) -> Option<Error> {
+        let is_off = self.sandbox.0.settings.flag(&NO_SHELL);
+        let off = is_off.then(|| Error::conflict("the shell is turned off").hint(format!("unset {}", NO_SHELL.name)));
+        off.or_else(|| self.sandbox.fault().cloned())
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.sandbox.0.settings.flag(&NETWORK)
+    }
+
+    /// The account's computer, which is made at its first use. If `taints`, it is untrusted from now on.
+    pub async fn open(&self, account: &AccountId, taints: bool) -> Result<Computer> {
+        let (db, id) = (self.db.of(account), account.clone());
+        let (folder, is_untrusted, stops) = match db.read(move |conn| row(conn, &id)).await? {
+            Some(found) if found.1 || !taints => found,
+            _ => {
+                let id = account.clone();
+                let making = db.write(move |tx| {
+                    let sql = "INSERT INTO computers (folder, account) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+                    tx.execute(sql, &[&&random_hex()[..32], &id])?;
+                    if taints { Self::set_untrusted(tx, &id, true) } else { Ok(()) }.and_then(|()| row(tx, &id))
+                });
+                making.await?.ok_or_else(|| Error::forbidden("the account is disabled"))?
+            }
+        };
+        let fresh = || Arc::new(Here { places: Arc::new(Semaphore::new(AT_ONCE)), gauge: Default::default() });
+        let here = self.here.lock().entry(folder.clone()).or_insert_with(fresh).clone();
+        Ok(Computer { computers: self.clone(), account: account.clone(), folder, stops, here, is_untrusted })
+    }
+
+    pub fn is_untrusted(conn: &mut Conn, account: &AccountId) -> Result<bool> {
+        Ok(row(conn, account)?.is_some_and(|(_, is_untrusted, _)| is_untrusted))
+    }
+
+    pub fn set_untrusted(tx: &mut Tx, account: &AccountId, is_untrusted: bool) -> Result<()> {
+        let sql = "INSERT INTO computers (folder, account, untrusted) VALUES ($1, $2, $3)
+                   ON CONFLICT (account) DO UPDATE SET untrusted = $3";
+        tx.execute(sql, &[&&random_hex()[..32], account, &is_untrusted]).map(drop)
+    }
+
+    /// Ends what is running on it, on every node.
+    pub fn stop(tx: &mut Tx, account: &AccountId) -> Result<()> {
+        tx.announce(topic(account));
+        tx.execute("UPDATE computers SET stops = stops + 1 WHERE account = $1", &[account]).map(drop)
+    }
+
+    /// Stops it and deletes all that it holds. The account's next one is new.
+    pub fn reset(tx: &mut Tx, account: &AccountId) -> Result<()> {
+        tx.announce(topic(account));
+        tx.announce(RESET);
+        tx.execute("UPDATE computers SET account = NULL WHERE account = $1", &[account]).map(drop)
+    }
+
+    /// Deletes the folders that belong to no account any more. Runs until dropped.
+    pub async fn keep_up(&self) {
+        let mut resets = self.db.signals().listen(RESET);
+        loop {
+            let sql = "SELECT folder FROM computers WHERE account IS NULL";
+            for folder in self.db.read(|conn| conn.all::<String>(sql, &[])).await.unwrap_or_default() {
+                let here = self.here.lock().remove(&folder);
+                if let Some(here) = here {
+                    let _ = timeout(2 * LOOK_EVERY, here.places.acquire_many(AT_ONCE as u32)).await;
+                }
+                disk::delete(&self.path(&folder)).await;
+            }
+            let _ = timeout(Duration::from_secs(60), resets.next()).await;
+        }
+    }
+
+    fn path(&self, folder: &str) -> PathBuf {
+        self.sandbox.0.data.join("computers").join(folder)
+    }
+}
+
+impl Computer {
+    /// The working folder.
+    pub fn work(&self) -> Result<Folder> {
+        self.folder("work")
+    }
+
+    /// One that stands beside the working folder, such as an engine's home. Only a plan that mounts it sees it.
+    pub fn folder(&self, name: &str) -> Result<Folder> {
+        Folder::at(&self.path().join(name))
+    }
+
+    pub fn mount(&self, name: &str, to: &str) -> Result<Mount> {
+        self.folder(name).map(|_| Mount { from: self.path().join(name), to: to.into(), is_writable: true })
+    }
+
+    /// A sandbox on it. The plan takes one of the computer's places, and its process keeps it.
+    pub fn plan(&self, command: Vec<String>) -> Result<Plan> {
+        let place = self.here.places.clone().try_acquire_owned().map_err(|_| {
+            Error::new(Kind::RateLimited, format!("{AT_ONCE} commands, terminals or engines are running already"))
+                .hint("wait for one, or: murre computer stop")
+                .retry_after(5)
+        })?;
+        let mut plan = Plan::new(command);
+        plan.env.extend([("HOME", WORK), ("USER", "me")].map(|(name, value)| (name.into(), value.into())));
+        (plan.cwd, plan.is_guest, plan.network.is_open) =
+            (WORK.into(), true, self.computers.has_network() && self.is_untrusted);
+        plan.mounts.push(self.mount("work", WORK)?);
+        plan.tether = Some(Tether { computer: self.clone(), _place: place });
+        Ok(plan)
+    }
+
+    /// The best shell that the system has.
+    pub fn shell() -> &'static str {
+        if std::path::Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }
+    }
+
+    /// An interactive shell, for a terminal of the type `term`.
+    pub async fn terminal(&self, term: &str, size: Size) -> Result<(Process, Terminal)> {
+        self.computers.fault().map_or(Ok(()), Err)?;
+        let mut plan = self.plan(vec![Self::shell().into(), "-i".into()])?;
+        plan.env.extend([("TERM".into(), term.into()), ("PS1".into(), "$PWD $ ".into())]);
+        process::start(&self.computers.sandbox, plan, Some(size)).await?.with_terminal()
+    }
+
+    /// How many sandboxes are running on it, on this node.
+    pub fn running(&self) -> usize {
+        AT_ONCE - self.here.places.available_permits()
+    }
+
+    /// Returns once it is stopped or reset, or its account disabled.
+    pub(crate) async fn stopped(&self) -> Error {
+        let db = self.computers.db.of(&self.account);
+        let mut news = db.signals().listen(topic(&self.account));
+        loop {
+            let account = self.account.clone();
+            match db.read(move |conn| row(conn, &account)).await {
+                Ok(Some((folder, _, stops))) if folder == self.folder && stops == self.stops => {}
+                Ok(_) => return Error::conflict("the computer was stopped"),
+                Err(_) => {}
+            }
+            let _ = timeout(LOOK_EVERY, news.next()).await;
+        }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.computers.path(&self.folder)
+    }
+}
+
+fn row(conn: &mut Conn, account: &AccountId) -> Result<Option<(String, bool, i64)>> {
+    let sql = "SELECT folder, untrusted, stops FROM computers JOIN accounts ON accounts.id = account
+               WHERE account = $1 AND disabled = 0";
+    conn.get(sql, &[account])
+}
+
+fn topic(account: &AccountId) -> String {
+    format!("computer {account}")
+}

@@ -1,0 +1,104 @@
+//! The `computer` group: the person's say over their computer.
+
+use murre_base::Result;
+use murre_gate::{Area, Context, Effect, Operation, Operations, Spec};
+use murre_sandbox::Computers;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub fn operations() -> Operations<Computers> {
+    Operations::default().with::<GetStatus>().with::<Stop>().with::<Reset>().with::<ClearMark>()
+}
+
+/// Shows the account's computer, as it is on the node that answers.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct GetStatus {}
+
+#[derive(Serialize, JsonSchema)]
+struct Status {
+    /// Why there is no shell.
+    fault: Option<String>,
+    /// An admin has turned the shell off.
+    off: bool,
+    /// Whether the data folder is hidden from MCP servers' programs.
+    hides_data: bool,
+    network: bool,
+    /// Commands, terminals and engines.
+    running: usize,
+    /// In bytes.
+    used: u64,
+    quota: u64,
+    /// The network or a marked run may have written to it. It marks the threads that use it.
+    untrusted: bool,
+}
+
+impl Operation<Computers> for GetStatus {
+    const SPEC: Spec = Spec::api("computer/status", Effect::Read, Area::Account);
+    type Output = Status;
+
+    async fn call(self, computers: &Computers, cx: &Context) -> Result<Status> {
+        let computer = computers.open(cx.account(), false).await?;
+        Ok(Status {
+            fault: computers.fault().map(|fault| fault.with_hint()),
+            off: cx.gate().settings.flag(&murre_sandbox::NO_SHELL),
+            hides_data: computers.sandbox.to_veil().is_some(),
+            network: computers.has_network(),
+            running: computer.running(),
+            used: computer.used().await,
+            quota: computer.quota(),
+            untrusted: computer.is_untrusted,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Done {
+    ok: bool,
+}
+
+/// Ends every command, terminal and engine on the account's computer. Its files stay.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Stop {}
+
+impl Operation<Computers> for Stop {
+    const SPEC: Spec = Spec::api("computer/stop", Effect::Local, Area::Approvals);
+    type Output = Done;
+
+    async fn call(self, _: &Computers, cx: &Context) -> Result<Done> {
+        cx.commit(|tx, account| Computers::stop(tx, account).map(|()| Done { ok: true })).await
+    }
+}
+
+/// Stops the account's computer, and deletes its working folder and its engines' sign-ins and conversations.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Reset {}
+
+impl Operation<Computers> for Reset {
+    const SPEC: Spec = Spec::api("computer/reset", Effect::Irreversible, Area::Account);
+    type Output = Done;
+
+    async fn call(self, _: &Computers, cx: &Context) -> Result<Done> {
+        cx.commit(|tx, account| Computers::reset(tx, account).map(|()| Done { ok: true })).await
+    }
+}
+
+/// Says that the computer holds no untrusted content. It is stopped, since what runs there may have the network.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ClearMark {}
+
+impl Operation<Computers> for ClearMark {
+    const SPEC: Spec = Spec::api("computer/clear_mark", Effect::Local, Area::Account);
+    type Output = Done;
+
+    async fn call(self, _: &Computers, cx: &Context) -> Result<Done> {
+        cx.commit(|tx, account| {
+            Computers::set_untrusted(tx, account, false).and_then(|()| Computers::stop(tx, account))?;
+            Ok(Done { ok: true })
+        })
+        .await
+    }
+}

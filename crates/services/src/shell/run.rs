@@ -1,0 +1,112 @@
+//! `shell/run`.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use murre_base::{Error, Result};
+use murre_gate::{Context, Effect, Operation, Spec};
+use murre_sandbox::{Computer, Computers, Pipes};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+const COMMAND_BYTES: usize = 100_000;
+const SECONDS: u64 = 1800;
+/// Of each stream, this much of the beginning is returned, and as much of the end.
+const KEPT_BYTES: usize = 32 << 10;
+/// A command that writes more to one stream is ended.
+const OUTPUT_BYTES: usize = 16 << 20;
+
+/// Runs a command in a Linux shell, in the working folder /work. Files there last; processes end with the command.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    command: String,
+    /// What it reads on its standard input.
+    #[serde(default)]
+    input: String,
+    /// 120 unless given, 1800 at most.
+    timeout_seconds: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Ran {
+    /// Null if it was ended.
+    status: Option<u8>,
+    /// Why it was ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    stderr: String,
+    stdout: String,
+}
+
+impl Operation<Computers> for Run {
+    const SPEC: Spec = Spec::service("shell/run", Effect::Write).outside().rare();
+    type Output = Ran;
+
+    async fn call(self, computers: &Computers, cx: &Context) -> Result<Ran> {
+        let seconds = Some(self.timeout_seconds.unwrap_or(120)).filter(|seconds| (1..=SECONDS).contains(seconds));
+        let seconds = seconds.ok_or_else(|| Error::invalid(format!("`timeout_seconds` is from 1 to {SECONDS}")))?;
+        if self.command.len() > COMMAND_BYTES || self.command.contains('\0') {
+            let error = Error::invalid("`command` has at most 100,000 bytes, and no NUL");
+            return Err(error.hint("put a long script in a file, with shell/write"));
+        }
+        let computer = computers.open(cx.account(), cx.is_marked() || computers.has_network()).await?;
+        let plan = computer.plan(vec![Computer::shell().into(), "-c".into(), self.command.replace("\r\n", "\n")])?;
+        let (mut process, Pipes { mut input, mut output, mut errors }) = computers.sandbox.start(plan).await?;
+        let (mut stdout, mut stderr) = (Kept::default(), Kept::default());
+        let running = async {
+            let feeding = async move { Ok(input.write_all(self.input.as_bytes()).await) };
+            tokio::try_join!(feeding, stdout.fill(&mut output), stderr.fill(&mut errors)).map(drop)?;
+            process.wait().await
+        };
+        let ending = tokio::select! {
+            ending = running => ending,
+            () = tokio::time::sleep(Duration::from_secs(seconds)) => {
+                Err(Error::conflict(format!("it was ended after {seconds} seconds")).hint("give it more `timeout_seconds`"))
+            }
+            () = cx.cancelled() => Err(Error::conflict("it was cancelled")),
+            error = cx.shut_out() => Err(error),
+        };
+        process.end().await;
+        // Another run may have written to the folder meanwhile.
+        cx.mark_if(computer.is_untrusted || computers.open(cx.account(), false).await.is_ok_and(|it| it.is_untrusted));
+        let (status, error) = (ending.clone().ok(), ending.err().map(|error| error.with_hint()));
+        Ok(Ran { status, error, stderr: stderr.text(), stdout: stdout.text() })
+    }
+}
+
+#[derive(Default)]
+struct Kept {
+    beginning: Vec<u8>,
+    end: VecDeque<u8>,
+    bytes: usize,
+}
+
+impl Kept {
+    async fn fill(&mut self, stream: &mut (impl AsyncRead + Unpin)) -> Result<()> {
+        let mut chunk = vec![0; KEPT_BYTES];
+        while let Ok(read @ 1..) = stream.read(&mut chunk).await {
+            let (first, rest) = chunk[..read].split_at(read.min(KEPT_BYTES - self.beginning.len()));
+            self.beginning.extend(first);
+            self.end.extend(rest);
+            self.end.drain(..self.end.len().saturating_sub(KEPT_BYTES));
+            self.bytes += read;
+            if self.bytes > OUTPUT_BYTES {
+                return Err(
+                    Error::conflict("it was ended for writing more than 16 MB").hint("send its output to a file")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn text(mut self) -> String {
+        let left_out = self.bytes - self.beginning.len() - self.end.len();
+        if left_out > 0 {
+            self.beginning.extend(format!("\n[{left_out} bytes are left out.]\n").bytes());
+        }
+        self.beginning.extend(self.end);
+        String::from_utf8_lossy(&self.beginning).replace('\0', "\u{fffd}")
+    }
+}

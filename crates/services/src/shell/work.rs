@@ -1,0 +1,155 @@
+//! The files in the working folder, and copying between them and the account's stored files.
+
+use std::io::{Read as _, Seek, SeekFrom, Write as _};
+
+use murre_base::text::quote;
+use murre_base::{Error, Kind, Result};
+use murre_gate::{Context, Effect, Operation, Operations, Spec};
+use murre_sandbox::{Computer, Computers, Folder};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::limits::text_in;
+use crate::{apart, stored};
+
+/// Under what a model is shown of one result, also as JSON.
+const READ_BYTES: u64 = 16_000;
+const ENTRIES: usize = 500;
+
+pub fn operations() -> Operations<Computers> {
+    Operations::default().with::<Read>().with::<Write>().with::<CopyIn>().with::<CopyOut>()
+}
+
+/// Reads a part of a text file in the shell's working folder, or lists a folder. `next_offset` leads to the rest.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Read {
+    /// The working folder itself, unless given.
+    #[serde(default)]
+    path: String,
+    #[serde(default)]
+    offset: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Part {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<u64>,
+    /// Of a folder, a name on each line.
+    text: String,
+}
+
+impl Operation<Computers> for Read {
+    const SPEC: Spec = Spec::service("shell/read", Effect::Read).rare();
+    type Output = Part;
+
+    async fn call(self, computers: &Computers, cx: &Context) -> Result<Part> {
+        let computer = computers.open(cx.account(), false).await?;
+        cx.mark_if(computer.is_untrusted);
+        apart(move || {
+            let (mut file, mut bytes) = (computer.work()?.open(&self.path)?, Vec::new());
+            if file.metadata().is_ok_and(|it| it.is_dir()) {
+                let mut names: Vec<_> = Folder::list(file).skip(self.offset as usize).take(ENTRIES + 1).collect();
+                let next_offset = (names.len() > ENTRIES).then(|| self.offset + ENTRIES as u64);
+                names.truncate(ENTRIES);
+                names.sort();
+                return Ok(Part { next_offset, text: names.join("\n") });
+            }
+            let read =
+                file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.take(READ_BYTES + 1).read_to_end(&mut bytes));
+            let has_more = read.map_err(broke(&self.path))? as u64 > READ_BYTES;
+            bytes.truncate(READ_BYTES as usize);
+            let (text, left_over) = text_in(&bytes, self.offset, has_more).ok_or_else(|| {
+                Error::invalid(format!("the file {} is not text in UTF-8", quote(&self.path)))
+                    .hint("use shell/run on it")
+            })?;
+            Ok(Part { next_offset: has_more.then(|| self.offset + READ_BYTES - left_over), text: text.into() })
+        })
+        .await
+    }
+}
+
+/// Writes a text file in the shell's working folder, in place of any that is there, or adds to the end of one.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Write {
+    path: String,
+    text: String,
+    #[serde(default)]
+    append: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Written {
+    bytes: u64,
+}
+
+impl Operation<Computers> for Write {
+    const SPEC: Spec = Spec::service("shell/write", Effect::Write).rare();
+    type Output = Written;
+
+    async fn call(self, computers: &Computers, cx: &Context) -> Result<Written> {
+        let (computer, bytes) = (computers.open(cx.account(), cx.is_marked()).await?, self.text.len() as u64);
+        check_room(&computer, bytes).await?;
+        let write = move || {
+            computer.work()?.create(&self.path, self.append)?.write_all(self.text.as_bytes()).map_err(broke(&self.path))
+        };
+        apart(write).await.map(|()| Written { bytes })
+    }
+}
+
+/// Copies one of the stored `files` into the shell's working folder, in place of any that is there.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CopyIn {
+    file: stored::Path,
+    /// In the working folder: the same as `file`, unless given.
+    path: Option<String>,
+}
+
+impl Operation<Computers> for CopyIn {
+    const SPEC: Spec = Spec::service("shell/copy_in", Effect::Write).rare();
+    type Output = Written;
+
+    async fn call(self, computers: &Computers, cx: &Context) -> Result<Written> {
+        let path = self.path.unwrap_or_else(|| self.file.to_string());
+        let file = stored::File::to_read(cx, self.file).await?;
+        let (computer, bytes) =
+            (computers.open(cx.account(), cx.is_marked() || file.is_untrusted()).await?, file.size());
+        check_room(&computer, bytes).await?;
+        file.write_to(cx, apart(move || computer.work()?.create(&path, false)).await?).await.map(|()| Written { bytes })
+    }
+}
+
+/// Copies a file of the shell's working folder to the stored `files`, where the person can download it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CopyOut {
+    path: String,
+    /// A new name among the stored files, such as reports/march.pdf.
+    file: stored::Path,
+}
+
+impl Operation<Computers> for CopyOut {
+    const SPEC: Spec = Spec::service("shell/copy_out", Effect::Local).rare();
+    type Output = stored::File;
+
+    async fn call(self, computers: &Computers, cx: &Context) -> Result<stored::File> {
+        let computer = computers.open(cx.account(), false).await?;
+        let source = computer.work()?.open(&self.path)?;
+        if source.metadata().is_ok_and(|it| it.is_dir()) {
+            return Err(Error::invalid(format!("{} is a folder", quote(&self.path))).hint("pack it with tar first"));
+        }
+        stored::File::store(cx, self.file, source, cx.is_marked() || computer.is_untrusted).await
+    }
+}
+
+async fn check_room(computer: &Computer, more: u64) -> Result<()> {
+    let left = computer.quota().saturating_sub(computer.used().await);
+    let full = Error::new(Kind::TooLarge, format!("{more} bytes do not fit: the computer has room for {left}"));
+    if more > left { Err(full.hint("delete files on it")) } else { Ok(()) }
+}
+
+fn broke(path: &str) -> impl Fn(std::io::Error) -> Error {
+    move |error| Error::conflict(format!("{}: {error}", quote(path)))
+}
