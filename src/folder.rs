@@ -10,6 +10,8 @@ use murre_base::{Error, Result};
 
 pub const DATABASE: &str = "murre.db";
 pub const KEY: &str = "secret.key";
+/// While the key is being rotated.
+pub const NEXT_KEY: &str = "secret.key.next";
 /// The local CLI's token.
 pub const TOKEN: &str = "cli.token";
 /// That of `murre mcp`, which can do less.
@@ -33,7 +35,7 @@ pub struct Lock(#[expect(dead_code, reason = "closing it frees the lock")] File)
 impl Folder {
     pub fn find() -> Result<Self> {
         let given = std::env::var_os("MURRE_DATA").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let path = given.or_else(|| Some(dirs::data_dir()?.join("murre")));
+        let path = given.or_else(|| Some(platforms_data()?.join("murre")));
         path.map(Self).ok_or_else(|| Error::internal("there is no home folder to keep data in").hint("set MURRE_DATA"))
     }
 
@@ -128,7 +130,15 @@ impl std::fmt::Display for Folder {
     }
 }
 
-fn private() -> OpenOptions {
+fn platforms_data() -> Option<PathBuf> {
+    if cfg!(target_os = "macos") {
+        return Some(std::env::home_dir()?.join("Library/Application Support"));
+    }
+    let given = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    given.or_else(|| Some(std::env::home_dir()?.join(".local/share")))
+}
+
+pub fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.write(true).create(true).mode(0o600);
     options

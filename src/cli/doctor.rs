@@ -1,57 +1,152 @@
 //! `murre doctor`: what is wrong with an instance, and how to mend it.
 
 use murre_base::{Kind, Result};
+use murre_services::apart;
 use serde_json::{Value, json};
 
 use super::api::Api;
+use super::show::items;
+use super::terminal::harmless;
 use super::{Exit, say};
+use crate::folder::Folder;
+use crate::instance::Claim;
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+struct Doctor {
+    api: Api,
+    faults: Vec<String>,
 }
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub async fn run(api: &Api) -> Result<Exit> {
-    let (status, mut faults) = (api.call::<Value>("mail/status", &json!({})).await?, Vec::new());
-    let phone: Value = api.call("phone/status", &json!({})).await?;
-    faults.extend(
-        items(&phone["faults"])
-            .chain(items(&phone["channels"]).map(|it| &it["fault"]))
-            .filter_map(Value::as_str)
-            .map(String::from),
-    );
-    phone["twilio_webhook"].as_str().inspect(|url| say(format_args!("Twilio must post incoming messages to {url}")));
-    let (computer, ssh): (Value, Value) =
-        (api.call("computer/status", &json!({})).await?, api.call("computer/keys", &json!({})).await?);
-    match computer["fault"].as_str() {
-        None => say("The sandbox works."),
-        Some(_) if computer["off"] == true => say("The shell is turned off."),
-        Some(fault) => faults.push(format!("{fault}; to do without a shell, set MURRE_NO_SHELL=true")),
-    }
-    if computer["hides_data"] == false {
-        say("MCP servers' programs can read the data folder, since bubblewrap does not work here.");
-    }
-    for listener in [&status, &phone["xmpp"], &ssh].into_iter().flat_map(|it| items(&it["listeners"])) {
-        match listener["fault"].as_str() {
-            Some(fault) => faults.push(fault.to_owned()),
-            None => say(format_args!("{} listens on {}.", text(&listener["protocol"]), text(&listener["address"]))),
+pub async fn run() -> Result<Exit> {
+    let api = match Api::find() {
+        Ok(api) => api,
+        Err(error) => {
+            match check_database().await {
+                Ok(()) => say("The database is sound, and the key is its own."),
+                Err(fault) => say(format_args!("Problem: {}", fault.with_hint())),
+            }
+            return Err(error);
         }
+    };
+    let mut doctor = Doctor { api, faults: Vec::new() };
+    doctor.database().await?;
+    doctor.provider().await?;
+    doctor.servers().await?;
+    doctor.sandbox().await?;
+    doctor.channels().await?;
+    doctor.faults.iter().for_each(|fault| say(format_args!("Problem: {}", harmless(fault))));
+    Ok(if doctor.faults.is_empty() { Exit::Done } else { Exit::Failed })
+}
+
+async fn check_database() -> Result<()> {
+    apart(|| Claim::beside(Folder::find()?)?.check()).await
+}
+
+impl Doctor {
+    async fn get(&self, operation: &str) -> Result<Value> {
+        self.api.call(operation, &json!({})).await
     }
-    match api.call::<Value>("mail/dns", &json!({})).await {
-        Ok(dns) => {
-            say("Set these DNS records. Murre cannot see whether they, or its ports, work from outside.");
-            items(&dns["records"]).for_each(|record| say(zone_line(record)));
-            faults.extend((status["relay"] == false).then(|| "mail cannot leave; set MAIL_RELAY".into()));
-            faults.extend(status["waiting"]["fault"].as_str().map(|fault| format!("mail waits to be sent: {fault}")));
+
+    async fn database(&mut self) -> Result<()> {
+        let status = self.get("admin/status").await?;
+        say(format_args!("Murre {} is running, and {} answers.", text(&status["version"]), text(&status["database"])));
+        // Its key may be in the server's environment alone.
+        if self.api.is_local
+            && status["database"] == "SQLite"
+            && let Err(fault) = check_database().await
+        {
+            self.faults.extend(fault.message.contains("damaged").then(|| fault.with_hint()));
         }
-        Err(error) if error.kind == Kind::Conflict => say(format_args!("Mail: {}.", error.with_hint())),
-        Err(error) => return Err(error),
+        if self.api.is_local && status["version"] != env!("CARGO_PKG_VERSION") {
+            self.faults.push("this command is of another version than the server; run `murre admin restart`".into());
+        }
+        Ok(())
     }
-    faults.iter().for_each(|fault| say(format_args!("Problem: {fault}")));
-    Ok(if faults.is_empty() { Exit::Done } else { Exit::Failed })
+
+    /// It asks for lists of models, which costs nothing.
+    async fn provider(&mut self) -> Result<()> {
+        let listed = self.get("model/list").await?;
+        let faults =
+            items(&listed["skipped"]).map(|it| format!("provider {}: {}", text(&it["name"]), text(&it["reason"])));
+        self.faults.extend(faults);
+        let Some(model) = listed["default"].as_str() else {
+            self.faults.push("no model is set; run `murre setup`".into());
+            return Ok(());
+        };
+        let provider = model.split('/').next().unwrap_or_default();
+        let of_it = || items(&listed["models"]).filter(|it| text(&it["model"]).split('/').next() == Some(provider));
+        if of_it().any(|it| it["model"] == model) {
+            say(format_args!("The provider answers, and has {}.", harmless(model)));
+        } else if of_it().count() > 0 {
+            say(format_args!("The provider answers, but does not list {}. `murre setup` tries it.", harmless(model)));
+        } else if items(&listed["skipped"]).all(|it| it["name"] != provider) {
+            self.faults.push(format!("{model} has no key, or its provider has no models; run `murre setup`"));
+        }
+        Ok(())
+    }
+
+    async fn servers(&mut self) -> Result<()> {
+        let listed = self.get("server/list").await?;
+        self.faults.extend(
+            items(&listed["skipped"]).map(|it| format!("config.json, {}: {}", it["name"], text(&it["reason"]))),
+        );
+        for server in items(&listed["servers"]) {
+            let name = text(&server["name"]);
+            self.faults.extend(items(&server["problems"]).map(|problem| format!("server {name}: {}", text(problem))));
+            if server["enabled"] == true {
+                match self.api.call::<Value>("server/check", &json!({ "name": name })).await {
+                    Ok(_) if server["changes"][0].is_null() => say(format_args!("The server {name} answers.")),
+                    Ok(_) => say(format_args!("The server {name} has changed its tools: murre server review {name}")),
+                    Err(error) => self.faults.push(error.with_hint()),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn sandbox(&mut self) -> Result<()> {
+        let computer = self.get("computer/status").await?;
+        match computer["fault"].as_str() {
+            None => say("The sandbox works."),
+            Some(_) if computer["off"] == true => say("The shell is turned off."),
+            Some(fault) => self.faults.push(format!("{fault}; to do without a shell, set MURRE_NO_SHELL=true")),
+        }
+        if computer["hides_data"] == false {
+            say("MCP servers' programs can read the data folder, since bubblewrap does not work here.");
+        }
+        Ok(())
+    }
+
+    async fn channels(&mut self) -> Result<()> {
+        let (mail, phone, ssh) =
+            (self.get("mail/status").await?, self.get("phone/status").await?, self.get("computer/keys").await?);
+        let of_phone = items(&phone["faults"]).chain(items(&phone["channels"]).map(|it| &it["fault"]));
+        self.faults.extend(of_phone.filter_map(Value::as_str).map(String::from));
+        phone["twilio_webhook"]
+            .as_str()
+            .inspect(|url| say(format_args!("Twilio must post incoming messages to {url}")));
+        for listener in [&mail, &phone["xmpp"], &ssh].into_iter().flat_map(|it| items(&it["listeners"])) {
+            match listener["fault"].as_str() {
+                Some(fault) => self.faults.push(format!("{fault}; free that port, or give another")),
+                None => say(format_args!("{} listens on {}.", text(&listener["protocol"]), text(&listener["address"]))),
+            }
+        }
+        match self.get("mail/dns").await {
+            Ok(dns) => {
+                say("Set these DNS records. Murre cannot see whether they, or its ports, work from outside.");
+                items(&dns["records"]).for_each(|record| say(zone_line(record)));
+                self.faults.extend((mail["relay"] == false).then(|| "mail cannot leave; set MAIL_RELAY".into()));
+                self.faults
+                    .extend(mail["waiting"]["fault"].as_str().map(|fault| format!("mail waits to be sent: {fault}")));
+            }
+            Err(error) if error.kind == Kind::Conflict => say(format_args!("Mail: {}.", error.with_hint())),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
 }
 
 /// As in a zone file, where a text is in pieces of at most 255 bytes.

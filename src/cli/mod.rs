@@ -4,6 +4,7 @@ mod api;
 mod ask;
 mod connect;
 mod doctor;
+mod export;
 mod files;
 mod flags;
 mod login;
@@ -12,7 +13,10 @@ mod operation;
 mod review;
 mod setup;
 mod show;
+mod storage;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -38,8 +42,14 @@ enum Written {
     Login(login::Login),
     /// Serves the running instance to an MCP client, over stdio.
     Mcp(mcp::Mcp),
-    /// Checks the running instance, and prints the DNS records that mail needs.
+    /// Checks the database, the provider, the servers, the sandbox and the listeners, and says how to mend each.
     Doctor,
+    /// Writes the whole database to a file, also while Murre is running.
+    Backup(storage::Backup),
+    /// Makes the database from a backup. Murre must be stopped.
+    Restore(storage::Restore),
+    /// Brings the database up to this release, as a start does, or moves it to PostgreSQL.
+    Migrate(storage::Migrate),
     /// Prints a script that completes commands in a shell.
     Completions { shell: clap_complete::Shell },
 }
@@ -51,14 +61,21 @@ struct Serve {
     listen: Option<String>,
 }
 
-// They stand among the operations of the `server` group.
+// Each stands among the operations of the group that AMONG gives.
 #[derive(Subcommand)]
-enum ServerCommand {
+enum Grouped {
     /// Adds a server, tests it, lets you pick its tools, and turns it on.
     Connect(connect::Connect),
     /// Shows what a server has changed, and lets you approve it tool by tool.
     Review(review::Review),
+    /// Saves all that the account has to a folder.
+    Export(export::Export),
+    /// Encrypts every secret with a new key. Murre must be stopped.
+    RotateKey,
 }
+
+const AMONG: [(&str, &str); 4] =
+    [("server", "connect"), ("server", "review"), ("account", "export"), ("admin", "rotate-key")];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
@@ -82,6 +99,8 @@ pub fn main() -> ExitCode {
     } else {
         tokio::runtime::Builder::new_current_thread()
     };
+    // The main thread starts no program but Murre itself, at a restart.
+    builder.on_thread_start(murre_sandbox::hand_down_no_capability);
     let runtime = builder.enable_all().build().map_err(|error| Error::internal(format!("Murre cannot start: {error}")));
     let exit = runtime.and_then(|runtime| {
         let exit = runtime.block_on(run(words, serves));
@@ -133,10 +152,12 @@ async fn run(words: Vec<OsString>, serves: bool) -> Result<Exit> {
 async fn dispatch(mut command: Command, matches: &ArgMatches, operations: &[Declaration]) -> Result<Exit> {
     let unreadable = |error: clap::Error| Error::invalid(error.to_string());
     match matches.subcommand().and_then(|(group, matches)| Some((group, matches, matches.subcommand()?))) {
-        Some(("server", matches, (verb, _))) if ServerCommand::has_subcommand(verb) => {
-            match ServerCommand::from_arg_matches(matches).map_err(unreadable)? {
-                ServerCommand::Connect(connect) => connect.run(&Api::find()?).await,
-                ServerCommand::Review(review) => review.run(&Api::find()?).await,
+        Some((group, matches, (verb, _))) if AMONG.contains(&(group, verb)) => {
+            match Grouped::from_arg_matches(matches).map_err(unreadable)? {
+                Grouped::Connect(connect) => connect.run(&Api::find()?).await,
+                Grouped::Review(review) => review.run(&Api::find()?).await,
+                Grouped::Export(export) => export.run(&Api::find()?).await,
+                Grouped::RotateKey => storage::rotate_key().await,
             }
         }
         Some((group, _, (verb, matches))) => {
@@ -150,7 +171,10 @@ async fn dispatch(mut command: Command, matches: &ArgMatches, operations: &[Decl
             Written::Ask(ask) => ask.run(&Api::find()?).await,
             Written::Login(login) => login.run().await,
             Written::Mcp(mcp) => mcp.run().await,
-            Written::Doctor => doctor::run(&Api::find()?).await,
+            Written::Doctor => doctor::run().await,
+            Written::Backup(backup) => backup.run().await,
+            Written::Restore(restore) => restore.run().await,
+            Written::Migrate(migrate) => migrate.run().await,
             Written::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut command, "murre", &mut script);
@@ -165,9 +189,10 @@ fn build(operations: &[Declaration]) -> Command {
     let mut groups: Vec<_> = operations.iter().map(Declaration::group).collect();
     groups.sort_unstable();
     groups.dedup();
-    let groups = groups.into_iter().map(|name| match operation::group(operations, name) {
-        group if name == "server" => ServerCommand::augment_subcommands(group),
-        group => group,
+    let grouped = Grouped::augment_subcommands(Command::new("grouped"));
+    let groups = groups.into_iter().map(|name| {
+        let written = grouped.get_subcommands().filter(|it| AMONG.contains(&(name, it.get_name())));
+        operation::group(operations, name).subcommands(written.cloned())
     });
     Written::augment_subcommands(Command::new("murre"))
         .subcommands(groups)

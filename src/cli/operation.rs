@@ -20,12 +20,13 @@ const FILE: &str = "_file";
 /// The operation whose `text` can come from a file.
 const IMPORT: &str = "server/import";
 
-const GROUPS: [(&str, &str); 33] = [
+const GROUPS: [(&str, &str); 34] = [
     ("account", "Manages accounts, and pauses this one."),
     ("admin", "Shows how a node is, and restarts or stops it."),
     ("agent", "Makes and changes agents."),
     ("approval", "Shows and decides what waits for you."),
     ("audit", "Reads, exports and verifies the record."),
+    ("billing", "Shows and gives credits, and sets what is charged and sold."),
     ("calendar", "Keeps events, and finds free time."),
     ("computer", "Stops and resets your computer, and adds SSH keys."),
     ("contacts", "Keeps the address book."),

@@ -1,21 +1,25 @@
 //! Wiring: opening the database, and putting the crates together behind one gate.
 
 mod admin;
+mod claim;
 mod listen;
 mod log;
 mod metrics;
 mod serve;
 mod settings;
+pub mod storage;
 mod test_clock;
+#[cfg(test)]
+mod tests;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use murre_agent::Runtime;
-use murre_base::db::{Db, Location};
+use murre_base::db::Db;
 use murre_base::jobs::{Dispatcher, Jobs};
 use murre_base::metrics::Metrics;
-use murre_base::secrets::{Key, Secret, random_hex};
+use murre_base::secrets::Secret;
 use murre_base::settings::Settings;
 use murre_base::{AccountId, Error, Result};
 use murre_channels::Channels;
@@ -24,17 +28,19 @@ use murre_engines::{Engines, Providers};
 use murre_gate::accounts::Access;
 use murre_gate::{Catalogue, Credential, Declaration, Gate, Request, Resources, Source, Surface};
 use murre_sandbox::{Computers, Sandbox};
+use murre_server::Payments;
 use murre_services::Services;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use admin::Control;
+pub use claim::Claim;
 pub use listen::{Listener, PORTS};
 pub use serve::serve;
 
 use crate::environment;
-use crate::folder::{self, Folder, Lock};
+use crate::folder;
 
 const OWNER_TOKEN_CHARS: usize = 16;
 
@@ -48,16 +54,9 @@ pub fn declarations() -> impl Iterator<Item = Declaration> {
         .chain(murre_channels::operations().declarations())
         .chain(murre_connectors::operations().declarations())
         .chain(murre_engines::operations().declarations())
+        .chain(murre_server::payment_operations().declarations())
         .chain(admin::operations().declarations())
         .chain(metrics::operations().declarations())
-}
-
-/// The right to use a data folder.
-pub struct Claim {
-    folder: Folder,
-    /// None for a further node on PostgreSQL that shares the first one's folder.
-    lock: Option<Lock>,
-    database_url: Option<Secret>,
 }
 
 pub struct Instance {
@@ -71,6 +70,7 @@ pub struct Instance {
     connectors: Connectors,
     channels: Channels,
     computers: Computers,
+    payments: Payments,
     /// Until its workers are started.
     dispatcher: Option<Dispatcher>,
     workers: TaskTracker,
@@ -79,79 +79,15 @@ pub struct Instance {
     claim: Claim,
 }
 
-impl Claim {
-    pub fn take(folder: Folder) -> Result<Self> {
-        let database_url = environment::secret("MURRE_DATABASE_URL");
-        if database_url
-            .as_ref()
-            .is_some_and(|url| !["postgres://", "postgresql://"].iter().any(|scheme| url.expose().starts_with(scheme)))
-        {
-            return Err(Error::invalid("MURRE_DATABASE_URL is not a postgres:// address")
-                .hint("leave it unset for SQLite in the data folder"));
-        }
-        folder.create()?;
-        let lock = folder.lock()?;
-        if lock.is_none() && database_url.is_none() {
-            let at = folder.read(folder::ADDRESS)?.map(|address| format!(", at {address}")).unwrap_or_default();
-            return Err(Error::conflict(format!("Murre is already running on the data folder {folder}{at}"))
-                .hint("stop that one, or give this one its own MURRE_DATA; several nodes need PostgreSQL"));
-        }
-        Ok(Self { folder, lock, database_url })
-    }
-
-    fn key(&self) -> Result<Key> {
-        let Self { folder, database_url, .. } = self;
-        if let Some(digits) = environment::secret("MURRE_SECRET_KEY") {
-            return Key::parse(digits.expose()).map_err(|error| error.during("MURRE_SECRET_KEY"));
-        }
-        let file = folder.path(folder::KEY);
-        if folder.read(folder::KEY)?.is_none() && database_url.is_none() && folder.path(folder::DATABASE).exists() {
-            return Err(Error::conflict(format!("there is a database, but its key {} is missing", file.display()))
-                .hint("put the file back, or set MURRE_SECRET_KEY"));
-        }
-        Key::parse(&self.kept(folder::KEY)?)
-            .map_err(|error| error.during(file.display()).hint("put back the key that the database was made with"))
-    }
-
-    /// A node that starts under its old name takes its runs up at once, without waiting for their leases to lapse.
-    fn node(&self) -> Result<String> {
-        match (&self.database_url, &self.lock) {
-            (None, _) => Ok("only".into()),
-            (Some(_), Some(_)) => self.kept(folder::NODE),
-            (Some(_), None) => Ok(random_hex()),
-        }
-    }
-
-    /// A random value, drawn once.
-    fn kept(&self, file: &str) -> Result<String> {
-        let fresh = random_hex();
-        self.folder.read(file)?.map_or_else(|| self.folder.write(file, &fresh).map(|()| fresh), Ok)
-    }
-}
-
 impl Instance {
     /// Nothing runs and nothing listens yet.
     /// `address` is for links, and `own` has the tools of a program that embeds Murre.
     pub async fn open(claim: Claim, address: String, control: Control, own: Option<Arc<dyn Source>>) -> Result<Self> {
         let (overrides, owner_token) = (settings::from_environment()?, owner_token()?);
         let key = claim.key()?;
-        let location = match &claim.database_url {
-            Some(url) => Location::Postgres(url.clone()),
-            None => Location::Sqlite(claim.folder.touch(folder::DATABASE)?),
-        };
-        let migrations = [
-            murre_base::MIGRATIONS,
-            murre_gate::MIGRATIONS,
-            murre_agent::MIGRATIONS,
-            murre_connectors::MIGRATIONS,
-            murre_server::MIGRATIONS,
-            murre_services::MIGRATIONS,
-            murre_channels::MIGRATIONS,
-            murre_sandbox::MIGRATIONS,
-            murre_engines::MIGRATIONS,
-        ];
         let metrics = Metrics::default();
-        let db = Db::open(location, migrations.concat(), test_clock::clock(), &metrics).await?;
+        let db = Db::open(claim.location()?, storage::migrations(), test_clock::clock(), &metrics).await?;
+        let key = db.read(|conn| key.for_database(conn)).await?;
         let settings = Settings::load(&db, &key, overrides).await?;
         let (jobs, dispatcher) = Jobs::start(db.clone(), claim.node()?, settings.clone(), &metrics).await?;
         let resources = Resources { db, key, settings: settings.clone(), jobs, metrics };
@@ -166,6 +102,7 @@ impl Instance {
         let runtime = Runtime::new(&resources, Arc::new(providers.clone()), stopping.clone(), stopped.clone());
         let connectors = Connectors::new(resources.clone(), sandbox, settings::rest_of_environment());
         let channels = Channels::new(runtime.clone(), computers.clone());
+        let payments = Payments::default();
         let catalogue = Catalogue::default()
             .mount((), murre_gate::operations().and(settings::operations()).and(murre_server::operations()))
             .mount(runtime.clone(), murre_agent::operations())
@@ -179,6 +116,7 @@ impl Instance {
             .mount(connectors.clone(), murre_connectors::operations())
             .mount(channels.clone(), murre_channels::operations())
             .mount(providers, murre_engines::operations())
+            .mount(payments.clone(), murre_server::payment_operations())
             .mount(control, admin::operations())
             .mount(metrics::Process::new(&resources.metrics), metrics::operations());
         let gate = Gate::new(
@@ -208,6 +146,7 @@ impl Instance {
             connectors,
             channels,
             computers,
+            payments,
             dispatcher,
             workers,
             stopping,
@@ -239,29 +178,5 @@ fn owner_token() -> Result<Option<Secret>> {
             .hint("make one with: openssl rand -hex 32"))
         }
         token => Ok(token),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    /// A change to who can reach what must show in review. `UPDATE_SNAPSHOT=1` rewrites the file.
-    #[test]
-    fn the_catalogue_is_as_it_was_reviewed() {
-        let line = |it: murre_gate::Declaration| {
-            let surfaces: Vec<_> = it.surfaces.iter().map(ToString::to_string).collect();
-            format!("{:22}{:14}{:12}{}\n", it.name, it.effect.to_string(), it.area.to_string(), surfaces.join(" "))
-        };
-        let mut lines: Vec<_> = super::declarations().map(line).collect();
-        lines.sort();
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/catalogue.txt");
-        if std::env::var_os("UPDATE_SNAPSHOT").is_some() {
-            std::fs::write(path, lines.concat()).unwrap();
-        }
-        assert_eq!(std::fs::read_to_string(path).unwrap().split_inclusive('\n').collect::<Vec<_>>(), lines);
-    }
-
-    #[test]
-    fn no_server_can_take_the_name_of_a_built_in_group() {
-        assert!(super::declarations().all(|it| murre_connectors::RESERVED.contains(&it.group())));
     }
 }

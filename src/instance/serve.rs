@@ -71,8 +71,9 @@ impl Instance {
             let kinds = self.runtime.workers(&gate).into_iter().chain(murre_services::workers(&gate));
             let kinds = kinds.chain(murre_server::workers(&gate)).chain(self.channels.workers(&gate)).collect();
             workers.spawn(dispatcher.run(kinds, workers.clone(), self.stopping.clone()));
-            let computers = self.computers.clone();
-            let upkeep = async move { tokio::join!(gate.keep_up(), connectors.keep_up(), computers.keep_up()) };
+            let (computers, retention) = (self.computers.clone(), keep_dropping(self.runtime.clone(), gate.clone()));
+            let upkeep =
+                async move { tokio::join!(gate.keep_up(), connectors.keep_up(), computers.keep_up(), retention) };
             workers.spawn(self.stopping.clone().run_until_cancelled_owned(upkeep));
             // Calls that finish while the node stops still need their leases, and may be followed.
             let (gate, runtime) = (self.gate.clone(), self.runtime.clone());
@@ -90,7 +91,7 @@ impl Instance {
         if self.claim.lock.is_some() {
             self.claim.folder.write(folder::ADDRESS, &address)?;
         }
-        let options = Options { mcp, bridge_token: self.bridge_token.clone(), port };
+        let options = Options { mcp, bridge_token: self.bridge_token.clone(), port, payments: self.payments.clone() };
         Ok(tokio::spawn(murre_server::serve(
             socket,
             self.gate.clone(),
@@ -122,6 +123,16 @@ impl Instance {
             let _ = timeout(Duration::from_millis(500), OptionFuture::from(server)).await;
         }
         let _ = timeout(Duration::from_secs(3), self.gate.seal()).await;
+    }
+}
+
+/// Drops what is past its time of keeping, at the start and then each hour.
+async fn keep_dropping(runtime: murre_agent::Runtime, gate: murre_gate::Gate) {
+    loop {
+        if let Err(error) = runtime.drop_old(&gate).await.and(gate.drop_old().await) {
+            tracing::warn!("old threads or records could not be dropped: {error}");
+        }
+        tokio::time::sleep(Duration::from_secs(3600)).await;
     }
 }
 

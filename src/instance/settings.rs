@@ -19,14 +19,16 @@ pub const GRACE: Setting = Setting {
     form: Form::Number { default: 20, min: 0, max: 3600 },
 };
 
-fn all() -> impl Iterator<Item = &'static Setting> {
+pub(super) fn all() -> impl Iterator<Item = &'static Setting> {
     let others = murre_gate::SETTINGS
         .iter()
         .chain(murre_connectors::SETTINGS)
         .chain(murre_services::SETTINGS)
         .chain(murre_sandbox::SETTINGS)
+        .chain(murre_server::SETTINGS)
         .copied();
     murre_engines::settings().chain(others).chain(murre_channels::settings()).chain([
+        &murre_agent::KEEP_THREADS,
         &PRIVATE_HOSTS,
         &ALLOW_INSECURE_HTTP,
         &QUEUE_LIMIT,

@@ -10,7 +10,7 @@ async fn fifty(murre: &Murre, prompt: impl Fn(usize) -> String) -> Vec<Value> {
     join_all(prompts.iter().map(|prompt| murre.ask(prompt))).await
 }
 
-fn count(runs: &[Value], status: &str) -> usize {
+pub fn count(runs: &[Value], status: &str) -> usize {
     runs.iter().filter(|run| run["status"] == status).count()
 }
 

@@ -1,11 +1,11 @@
-//! Imports between crates only point down.
+//! What may be imported: of the crates, only those below; of others' code, only what has a permissive licence.
 
 use std::process::Command;
 
 use serde_json::Value;
 
 /// Each crate, and what it may import besides what those import.
-const MAY_IMPORT: [(&str, &[&str]); 11] = [
+const MAY_IMPORT: [(&str, &[&str]); 12] = [
     ("murre-base", &[]),
     ("murre-gate", &["murre-base"]),
     ("murre-agent", &["murre-gate"]),
@@ -16,6 +16,7 @@ const MAY_IMPORT: [(&str, &[&str]); 11] = [
     ("murre-server", &["murre-agent", "murre-connectors", "murre-services"]),
     ("murre-testkit", &["murre-base"]),
     ("murre-channels", &["murre-agent", "murre-services"]),
+    ("murre-fuzz", &["murre-server", "murre-engines", "murre-channels"]),
     ("murre", &["murre-server", "murre-engines", "murre-channels"]),
 ];
 
@@ -45,4 +46,17 @@ fn no_crate_imports_upward_or_sideways() {
             );
         }
     }
+}
+
+#[test]
+fn every_dependency_of_the_binary_has_a_permissive_licence() {
+    let permissive = "0BSD Apache-2.0 BSD-2-Clause BSD-3-Clause CC0-1.0 ISC MIT MIT-0 \
+        Unicode-3.0 Unicode-DFS-2016 Unlicense Zlib";
+    let words = ["tree", "--frozen", "--edges", "normal", "--prefix", "none", "--format", "{l}\t{p}"];
+    let tree = String::from_utf8(Command::new(env!("CARGO")).args(words).output().unwrap().stdout).unwrap();
+    let has_one =
+        |choice: &str| choice.split([' ', '/', '(', ')']).any(|it| permissive.split(' ').any(|one| one == it));
+    let others: Vec<_> =
+        tree.lines().filter(|line| !line.split('\t').next().unwrap().split(" AND ").all(has_one)).collect();
+    assert!(tree.lines().count() > 100 && others.is_empty(), "{others:#?}");
 }

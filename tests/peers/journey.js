@@ -7,6 +7,7 @@ import jsQR from "jsqr";
 import { PNG } from "pngjs";
 import { browser, faults, inspect, open } from "./browser.js";
 import { desk } from "./desk.js";
+import { billing } from "./billing.js";
 import { computer } from "./computer.js";
 import { reach } from "./reach.js";
 import { proxy, pushService } from "./outside.js";
@@ -312,6 +313,7 @@ test("the inbox is searched, and the record filtered and verified", async () => 
 desk();
 reach();
 computer();
+billing();
 
 test("tokens, users and a password are managed, and the server restarts", async () => {
   await page.goto(`${url}/account/access`);

@@ -25,7 +25,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use agents::enrolments::{Enrolment, Enrolments};
 pub use model::{Model, Models};
-pub use runs::{Live, Run, Status};
+pub use runs::{Live, Run, Status, pause_those_at_work};
+pub use threads::retention::KEEP as KEEP_THREADS;
 pub use work::hand_over;
 
 pub const MIGRATIONS: &[Migration] = &[

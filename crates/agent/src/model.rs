@@ -37,6 +37,15 @@ pub enum Mind {
     Engine(Arc<dyn Engine>),
 }
 
+impl Mind {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Mind::Model(model) => model.name(),
+            Mind::Engine(engine) => engine.name(),
+        }
+    }
+}
+
 /// An outside program that does the thinking for one run. To the run it is a model that keeps its place: each call
 /// that it makes or asks leave for is a reply, and the next request brings the result. Dropping it ends it.
 ///

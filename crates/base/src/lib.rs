@@ -2,12 +2,16 @@
 //!
 //! It knows nothing of operations, agents or tools.
 
+#[doc(hidden)]
+pub mod fuzz;
+
 pub mod db;
 pub mod http;
 pub mod jobs;
 pub mod metrics;
 pub mod moment;
 pub mod recurrence;
+pub mod rotation;
 pub mod search;
 pub mod secrets;
 pub mod settings;

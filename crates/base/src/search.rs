@@ -14,6 +14,7 @@ use crate::{AccountId, Error, Result};
 const WORD_CHARS: usize = 40;
 /// Of one text's distinct words. PostgreSQL refuses more than a megabyte.
 const INDEXED_BYTES: usize = 600_000;
+/// Limit: Words of a search that count.
 const QUERY_WORDS: usize = 32;
 /// From this length on, a word of the query also finds the words that begin with it.
 const PREFIX_CHARS: usize = 4;

@@ -20,6 +20,9 @@ pub const MASK: &str = "***";
 #[derive(Clone)]
 pub struct Key {
     cipher: XChaCha20Poly1305,
+    own_signer: Hmac<Sha256>,
+    /// That of the instance's first key. What it has signed, such as tokens, cannot be signed anew.
+    first_signing_key: [u8; 32],
     signer: Hmac<Sha256>,
 }
 
@@ -30,7 +33,16 @@ impl Key {
         hex::decode_to_slice(digits.trim(), &mut bytes)
             .map_err(|_| Error::invalid("the key is not 64 hex digits").hint("make one with: openssl rand -hex 32"))?;
         let derive = |purpose: &str| hmac(&bytes).chain_update(purpose).finalize().into_bytes();
-        Ok(Self { cipher: XChaCha20Poly1305::new(&derive("encrypt")), signer: hmac(&derive("sign")) })
+        let (cipher, signer) = (XChaCha20Poly1305::new(&derive("encrypt")), hmac(&derive("sign")));
+        Ok(Self { cipher, own_signer: signer.clone(), first_signing_key: derive("sign").into(), signer })
+    }
+
+    pub(crate) fn first_signing_key(&self) -> [u8; 32] {
+        self.first_signing_key
+    }
+
+    pub(crate) fn signing_with(self, first_signing_key: [u8; 32]) -> Self {
+        Self { first_signing_key, signer: hmac(&first_signing_key), ..self }
     }
 
     /// Encrypts `value` for the row that `place` names. Moved to another row, it does not open.
@@ -52,15 +64,24 @@ impl Key {
         Ok(serde_json::from_slice(&plain)?)
     }
 
-    /// A keyed hash of `parts`, in hex. Each part's length is hashed too, so no two lists give the same bytes.
+    /// A keyed hash of `parts`, in hex. It stays the same when the key is rotated.
     pub fn sign(&self, parts: &[&str]) -> String {
-        let mut signer = self.signer.clone();
-        for part in parts {
-            signer.update(&(part.len() as u64).to_be_bytes());
-            signer.update(part.as_bytes());
-        }
-        hex::encode(signer.finalize().into_bytes())
+        sign(self.signer.clone(), parts)
     }
+
+    /// One that no earlier key can make: for what gives access by its signature alone.
+    pub fn sign_now(&self, parts: &[&str]) -> String {
+        sign(self.own_signer.clone(), parts)
+    }
+}
+
+/// Each part's length is hashed too, so no two lists give the same bytes.
+fn sign(mut signer: Hmac<Sha256>, parts: &[&str]) -> String {
+    for part in parts {
+        signer.update(&(part.len() as u64).to_be_bytes());
+        signer.update(part.as_bytes());
+    }
+    hex::encode(signer.finalize().into_bytes())
 }
 
 fn hmac(key: &[u8]) -> Hmac<Sha256> {

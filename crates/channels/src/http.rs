@@ -1,6 +1,5 @@
 //! HTTP for channels: what providers post, and what is asked of them.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
@@ -10,18 +9,17 @@ use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
-use murre_base::http::{self, Bytes};
-use murre_base::settings::{ALLOW_INSECURE_HTTP, Setting, Settings};
-use murre_base::text::root_cause;
+use murre_base::http::Bytes;
 use murre_base::{Error, Kind, Result};
 use murre_gate::Gate;
-use parking_lot::Mutex;
-use reqwest::{Client, RequestBuilder, Url};
 use serde_json::json;
 use tokio::time::timeout;
 
+pub use murre_base::http::{Clients, read, send};
+
 use crate::Channels;
 
+/// Limit: A webhook's payload.
 const BODY_BYTES: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(40);
 
@@ -65,39 +63,4 @@ pub fn mac(algorithm: hmac::Algorithm, key: &[u8], message: &[&[u8]]) -> Vec<u8>
 /// In constant time.
 pub fn is_same(one: impl AsRef<[u8]>, other: impl AsRef<[u8]>) -> bool {
     verify_slices_are_equal(one.as_ref(), other.as_ref()).is_ok()
-}
-
-/// One for each provider's address.
-#[derive(Default)]
-pub struct Clients(Mutex<HashMap<Url, Client>>);
-
-impl Clients {
-    /// With that address: the setting's, or the `usual`.
-    pub fn of(&self, settings: &Settings, setting: &Setting, usual: &str) -> Result<(Url, Client)> {
-        let url = http::address(&settings.text(setting).unwrap_or(usual.into()), settings.flag(&ALLOW_INSECURE_HTTP));
-        let url = url.map_err(|error| Error::upstream(error.with_hint()).during(setting.name))?;
-        let known = self.0.lock().get(&url).cloned();
-        let client = known.map_or_else(|| http::client(&url), Ok)?;
-        self.0.lock().insert(url.clone(), client.clone());
-        Ok((url, client))
-    }
-}
-
-/// A request that never left is an `upstream_error`, and one that may have is an `outcome_unknown`.
-pub async fn send(to: &Url, request: RequestBuilder) -> Result<reqwest::Response> {
-    request.timeout(PATIENCE).send().await.map_err(|error| match error.without_url() {
-        error if error.is_connect() || error.is_builder() => http::unreachable(to, &error),
-        error => Error::new(Kind::OutcomeUnknown, format!("no answer came: {}", root_cause(&error))),
-    })
-}
-
-pub async fn read(mut response: reqwest::Response, most: usize) -> Result<Vec<u8>> {
-    let (mut body, broken) = (Vec::new(), |error: reqwest::Error| root_cause(&error.without_url()));
-    while let Some(chunk) = response.chunk().await.map_err(|error| Error::upstream(broken(error)))? {
-        body.extend(chunk);
-        if body.len() > most {
-            return Err(Error::new(Kind::TooLarge, format!("it is over {} MiB", most >> 20)));
-        }
-    }
-    Ok(body)
 }

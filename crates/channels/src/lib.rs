@@ -4,6 +4,9 @@
 //! `senders` says who may reach which agent, `chat` is that path for all that is like a chat, and `net` and `http`
 //! have the sockets.
 
+#[doc(hidden)]
+pub mod fuzz;
+
 mod chat;
 mod http;
 mod mail;
@@ -26,6 +29,7 @@ use futures_util::future::join;
 use murre_agent::Runtime;
 use murre_base::db::Migration;
 use murre_base::jobs::Worker;
+use murre_base::rotation::Sealed;
 use murre_base::settings::Setting;
 use murre_gate::{Gate, Operations};
 use murre_sandbox::Computers;
@@ -36,6 +40,13 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "chat", version: 1, sql: include_str!("chat/1.sql") },
     Migration { feature: "webhooks", version: 1, sql: include_str!("webhooks/1.sql") },
     Migration { feature: "ssh", version: 1, sql: include_str!("ssh/1.sql") },
+];
+
+pub const SEALED: &[Sealed] = &[
+    Sealed::at("mail_connections", "'mailbox ' || address || ' of ' || account"),
+    Sealed::at("dkim_keys", "'DKIM key murre'"),
+    Sealed::at("webhooks", "id"),
+    Sealed::at("ssh_host_key", "'SSH host key'"),
 ];
 
 pub fn settings() -> impl Iterator<Item = &'static Setting> {

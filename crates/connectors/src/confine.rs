@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::launch::Program;
 
+/// Limit: Folders of a confined server.
 const FOLDERS: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::confine::{Confine, Wanted};
 
+/// Limit: Entries in a server's `args`, `env` or `headers`.
 const ENTRIES: usize = 64;
+/// Limit: Each of a server's entries.
 const VALUE_BYTES: usize = 32 << 10;
 
 pub type Values = BTreeMap<String, Secret>;

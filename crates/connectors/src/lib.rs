@@ -2,6 +2,9 @@
 //!
 //! It knows nothing of agents or models. The gate decides whether a call is made; this crate makes it.
 
+#[doc(hidden)]
+pub mod fuzz;
+
 mod client;
 mod config;
 mod confine;
@@ -20,6 +23,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use murre_base::db::Migration;
+use murre_base::rotation::Sealed;
 use murre_base::settings::{Form, Setting};
 use murre_gate::Resources;
 use murre_sandbox::Sandbox;
@@ -31,6 +35,11 @@ pub use servers::{RESERVED, operations};
 pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "servers", version: 1, sql: include_str!("servers/1.sql") },
     Migration { feature: "oauth", version: 1, sql: include_str!("oauth/1.sql") },
+];
+
+pub const SEALED: &[Sealed] = &[
+    Sealed { table: "servers", column: "sealed_launch", place: "'server ' || id" },
+    Sealed::at("sign_ins", "'sign-in to ' || server"),
 ];
 
 pub const SETTINGS: &[&Setting] = &[&TEST_TIMEOUT, &TOOL_TIMEOUT, &IDLE, &oauth::CLIENT_URL];

@@ -11,8 +11,11 @@ use serde_json::{Map, Value, json};
 
 use crate::client::{Client, Fault};
 
+/// Limit: Tools of a server.
 const TOOLS: usize = 2000;
+/// Limit: A tool's definition.
 const DEFINITION_BYTES: usize = 256 << 10;
+/// Limit: All definitions of a server.
 const LISTING_BYTES: usize = 8 << 20;
 const INSTRUCTION_CHARS: usize = 16_000;
 /// Pages in a row with nothing new, after which the paging is taken to have gone wrong.

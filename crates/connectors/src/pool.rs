@@ -17,6 +17,7 @@ use crate::servers::{self, ServerId};
 use crate::variables::Filled;
 use crate::{Connectors, IDLE, TEST_TIMEOUT};
 
+/// Limit: A server's start.
 /// For a call, unless a test may take longer.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const LIST_TIMEOUT: Duration = Duration::from_secs(8);

@@ -17,7 +17,8 @@ use crate::listing::Definition;
 use crate::pool::Route;
 use crate::{Connectors, TOOL_TIMEOUT, servers};
 
-/// However much progress a tool reports. The gate takes a call that is over an hour old to be lost.
+/// Limit: A call, whatever progress it reports.
+/// The gate takes a call that is over an hour old to be lost.
 const LONGEST_CALL: Duration = Duration::from_secs(3000);
 
 impl Source for Connectors {

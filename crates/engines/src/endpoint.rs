@@ -18,11 +18,12 @@ use sse_stream::SseStream;
 use crate::model::Format;
 use crate::{Provider, anthropic};
 
-/// Of one reply. Each token of a stream comes in a few hundred bytes of framing.
+/// Limit: A model's reply, with its framing.
+/// Each token of a stream comes in a few hundred bytes of framing.
 const REPLY_BYTES: usize = 128 << 20;
 const LIST_BYTES: usize = 16 << 20;
 const REFUSAL_BYTES: usize = 64 << 10;
-/// Calls in one reply.
+/// Limit: Calls in a model's reply.
 pub const CALLS: usize = 128;
 
 pub struct Endpoint {

@@ -2,6 +2,9 @@
 //!
 //! It knows nothing of runs, threads or the gate's decisions. It makes one request at a time; the run retries.
 
+#[doc(hidden)]
+pub mod fuzz;
+
 mod acp;
 mod anthropic;
 mod chat;
@@ -14,9 +17,12 @@ mod providers;
 mod schema;
 
 use murre_base::db::Migration;
+use murre_base::rotation::Sealed;
 
 pub use acp::{Engines, operations as engine_operations};
 pub use operations::operations;
 pub use providers::{PROVIDERS, Provider, Providers, settings};
 
 pub const MIGRATIONS: &[Migration] = &[Migration { feature: "engines", version: 1, sql: include_str!("acp/1.sql") }];
+
+pub const SEALED: &[Sealed] = &[Sealed::at("engines", "'engine ' || name")];

@@ -77,13 +77,13 @@ impl Model for Hosted {
 }
 
 impl<'a> Attempt<'a> {
-    fn first(model: &'a Hosted, prompt: &'a Prompt) -> Self {
+    pub fn first(model: &'a Hosted, prompt: &'a Prompt) -> Self {
         let is_afresh = |turn: &Turn| matches!(turn, Turn::Assistant(said) if said.opaque_for(&model.name).is_some_and(|data| data[AFRESH] == true));
         let opaque_from = prompt.turns.iter().rposition(is_afresh).unwrap_or(0);
         Self { model, prompt, with_images: true, opaque_from, needs_budget: false }
     }
 
-    fn begin(&self) -> (RequestBuilder, Box<dyn Reader + 'a>) {
+    pub fn begin(&self) -> (RequestBuilder, Box<dyn Reader + 'a>) {
         match self.model.endpoint.provider.format {
             Format::Chat => chat::begin(self),
             Format::Anthropic => anthropic::begin(self),

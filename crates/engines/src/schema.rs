@@ -17,7 +17,7 @@ pub fn of(tool: &Tool) -> &Value {
     tool.plain_input.get_or_init(|| plain(&tool.input))
 }
 
-fn plain(schema: &Value) -> Value {
+pub fn plain(schema: &Value) -> Value {
     let mut root = match (Inliner { root: schema, open: Vec::new(), left: INLINED }).copy(schema, 0) {
         Value::Object(root) => root,
         _ => Map::new(),

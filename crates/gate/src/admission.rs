@@ -10,7 +10,7 @@ use crate::approvals::{self, Approval, ApprovalId, Question};
 use crate::audit::{self, Entry, RecordId};
 use crate::decision::{Situation, Verdict, decide};
 use crate::tokens::Bearer;
-use crate::{Acting, Area, Gate, Level, Tool, caps, masking};
+use crate::{Acting, Area, Gate, Level, Tool, caps, credits, masking};
 
 pub enum Admission {
     /// The intent is on record. Make the call once the transaction has committed.
@@ -118,6 +118,13 @@ impl Gate {
         let repeated = matches!(warrant, Warrant::Repeat(seal) if seal == tool.seal);
         let charge = tool.terms().and_then(|terms| terms.daily.as_ref()).filter(|_| !repeated);
         let charge = charge.map(|daily| caps::weigh(tx, account, &tool.name, daily, &arguments)).transpose()?;
+        let price = self.price_of(tx, account, tool)?.filter(|_| !repeated);
+        if let Some(price) = price
+            && let free = credits::purse(tx, account, acting.map(|acting| &acting.run))?.free
+            && free < price
+        {
+            return self.refuse(tx, &entry, credits::too_few(&tool.name, free));
+        }
         match warrant {
             Warrant::Yes(approval) if approvals::spend(self, tx, approval, tool, &arguments)? => {
                 entry.approver = approval.approver.clone();
@@ -150,6 +157,9 @@ impl Gate {
         }
         charge.map_or(Ok(()), |charge| charge.count(tx))?;
         let record = audit::open(&self.key, tx, &entry)?;
+        if let Some(price) = price {
+            credits::post(tx, account, (credits::Reason::Operation, -price), &tool.name, Some(&record))?;
+        }
         let acting = acting.filter(|_| tool.is_built_in()).cloned().map(Box::new);
         Ok(Admission::Runs(Permit { account: account.clone(), acting, tool: tool.clone(), arguments, record }))
     }

@@ -17,7 +17,7 @@ pub struct Arrival<'a> {
     pub deed: &'a str,
     /// They are erased with the `thread`.
     pub arguments: Value,
-    pub thread: &'a ThreadId,
+    pub thread: Option<&'a ThreadId>,
 }
 
 impl Gate {
@@ -26,8 +26,8 @@ impl Gate {
         let Arrival { account, sender, deed, arguments, thread } = arrival;
         let entry = Entry::bare(account.clone(), sender.into(), deed, arguments);
         match refusal {
-            Some(error) => audit::refuse(&self.key, tx, &entry, Some(thread), error),
-            None => audit::report(&self.key, tx, &entry, Some(thread), Outcome::Ok, Duration::ZERO),
+            Some(error) => audit::refuse(&self.key, tx, &entry, thread, error),
+            None => audit::report(&self.key, tx, &entry, thread, Outcome::Ok, Duration::ZERO),
         }
     }
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::audit::{self, Entry, Outcome, RecordId};
 use crate::replies::{Receipt, Reply};
 use crate::tokens::{self, Bearer, TokenId};
-use crate::{Acting, Effect, Gate, Hangup, Name, Reach, Surface, Tool, masking};
+use crate::{Acting, Area, Effect, Gate, Hangup, Name, Reach, Surface, Tool, masking};
 
 /// Takes what a call says ahead of its result. It must not block.
 pub type Events = Box<dyn Fn(Value) + Send + Sync>;
@@ -220,6 +220,17 @@ impl Context {
         let ((tool, reach), bearer) = (self.reached(name)?, self.bearer()?.clone());
         let tool = Some(tool).filter(|tool| tool.effect == Effect::Read).ok_or_else(|| Error::missing("read", name))?;
         Self::for_bearer(&self.gate, (bearer, reach), tool, Books::default(), (None, None)).run(&arguments).await.0
+    }
+
+    /// One of the account's tools: a service's, or a server's that is granted.
+    pub async fn service(&self, name: &str) -> Result<Arc<Tool>> {
+        let gate = self.gate.clone();
+        let granted = self.read(move |conn, account| gate.0.toolsets.now(conn, account)).await?;
+        let tool = granted
+            .get(name)
+            .or(self.gate.0.catalogue.get(name))
+            .filter(|it| it.name == name && it.area == Area::Service);
+        tool.cloned().ok_or_else(|| Error::missing("tool of a service or server", name))
     }
 
     /// Refuses a caller who may not call `name`, for an operation that does the same on the side.

@@ -164,7 +164,7 @@ impl Gate {
             Some(Reply::Committed(first)) => Books { replay: Some(first), ..Books::default() },
             Some(Reply::Begun) => return Err(unknown_outcome(&tool)),
             // A change to Murre's own data needs no intent on record: it commits with its record or not at all.
-            None if tool.stays_inside() && tool.effect.is_repeatable() => {
+            None if tool.stays_inside() && tool.effect.is_repeatable() && !self.is_paid_for(&bearer, &tool).await? => {
                 Books { trail: Trail::Unwritten(Arc::new(entry), None), receipt, ..Books::default() }
             }
             None => {
@@ -187,6 +187,12 @@ impl Gate {
         });
         self.write_down(&bearer, tool, books, &result, begun).await;
         result
+    }
+
+    async fn is_paid_for(&self, bearer: &Bearer, tool: &Arc<Tool>) -> Result<bool> {
+        let (gate, account, tool) = (self.clone(), bearer.account.clone(), tool.clone());
+        let price = self.db.read(move |conn| gate.price_of(conn, &account, &tool));
+        Ok(!bearer.admin && self.settings.flag(&crate::credits::BILLING) && price.await?.is_some())
     }
 
     /// Makes the first connection to the servers that the caller reaches, or to the one that `name` may be a tool of.
@@ -265,7 +271,7 @@ impl Gate {
     async fn write_down(&self, bearer: &Bearer, tool: Arc<Tool>, books: Books, result: &Result<Value>, begun: Instant) {
         let Books { mut trail, receipt, .. } = books;
         // Reading one's own data in Murre is neither a tool call nor a change.
-        if result.is_ok() && tool.effect == Effect::Read && tool.stays_inside() {
+        if result.is_ok() && tool.effect == Effect::Read && matches!(trail, Trail::Unwritten(..)) {
             trail = Trail::Done;
         }
         if matches!(trail, Trail::Done) && receipt.is_none() {

@@ -9,6 +9,7 @@ pub mod accounts;
 pub mod approvals;
 pub mod audit;
 pub mod budgets;
+pub mod credits;
 pub mod notices;
 pub mod paging;
 pub mod tokens;
@@ -67,9 +68,11 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "budgets", version: 1, sql: include_str!("budgets/1.sql") },
     Migration { feature: "notices", version: 1, sql: include_str!("notices/1.sql") },
     Migration { feature: "replies", version: 1, sql: include_str!("replies/1.sql") },
+    Migration { feature: "credits", version: 1, sql: include_str!("credits/1.sql") },
 ];
 
-pub const SETTINGS: &[&Setting] = &[&PUBLIC_URL, &approvals::EXPIRY, &rates::MEMBER_RATE];
+pub const SETTINGS: &[&Setting] =
+    &[&PUBLIC_URL, &approvals::EXPIRY, &rates::MEMBER_RATE, &credits::BILLING, &audit::KEEP];
 
 pub const PUBLIC_URL: Setting = Setting {
     name: "MURRE_PUBLIC_URL",
@@ -85,6 +88,7 @@ pub fn operations() -> Operations<()> {
         approvals::operations(),
         audit::operations(),
         budgets::operations(),
+        credits::operations(),
     ];
     all.into_iter().fold(Operations::default(), Operations::and)
 }

@@ -18,9 +18,11 @@ pub const MEMBER_RATE: Setting = Setting {
     form: Form::Number { default: 600, min: 1, max: 1_000_000 },
 };
 
-/// Times the members' rate. Such a client sends a command for each message that it fetches.
+/// Times the members' rate. Such a client sends a command for each message that it fetches, and SFTP for each file.
 const FOR_MAIL_CLIENTS: u32 = 50;
+/// Limit: Failed sign-ins a minute, from one address.
 const FAILED_SIGN_INS_A_MINUTE: u32 = 20;
+/// Limit: Guesses a minute at an account's password.
 const GUESSES_A_MINUTE: u32 = 10;
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -36,7 +38,7 @@ pub type Refusal = (Error, bool);
 
 impl Rates {
     pub fn admit(&self, gate: &Gate, bearer: &Bearer) -> Result<(), Refusal> {
-        let times = if bearer.surface == Surface::Mail { FOR_MAIL_CLIENTS } else { 1 };
+        let times = if matches!(bearer.surface, Surface::Mail | Surface::Ssh) { FOR_MAIL_CLIENTS } else { 1 };
         let ceiling = (!bearer.admin).then(|| gate.settings.number(&MEMBER_RATE) * times);
         let Some(limit) = bearer.per_minute.into_iter().chain(ceiling).min() else { return Ok(()) };
         self.tokens.count(&bearer.token, limit, gate.db.now(), "requests with this token")

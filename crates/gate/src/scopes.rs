@@ -141,6 +141,10 @@ impl Scopes {
         Self(vec![Scope::Invitation])
     }
 
+    pub(crate) fn service(name: &str) -> Self {
+        Self(vec![Scope::Service(name.into())])
+    }
+
     pub(crate) fn ssh() -> Self {
         Self(vec![Scope::ProtocolSsh])
     }

@@ -18,6 +18,11 @@ impl Gate {
         audit::close_abandoned(self, if alone { Duration::ZERO } else { ABANDONED_AFTER }).await
     }
 
+    /// Drops what is past its time of keeping.
+    pub async fn drop_old(&self) -> Result<()> {
+        audit::drop_old(self).await
+    }
+
     /// Runs until dropped.
     pub async fn keep_up(&self) {
         for second in 1_u64.. {

@@ -2,6 +2,9 @@
 //!
 //! It knows nothing of operations or agents. Where no sandbox can be made it starts nothing: see [`Sandbox::fault`].
 
+#[doc(hidden)]
+pub mod fuzz;
+
 mod computers;
 mod folder;
 #[cfg(target_os = "linux")]
@@ -76,6 +79,13 @@ pub fn enter() -> std::process::ExitCode {
     std::process::ExitCode::FAILURE
 }
 
+/// Keeps the programs that this thread starts from inheriting Murre's capabilities, such as that to listen on port 25.
+/// Bubblewrap refuses to run with any.
+pub fn hand_down_no_capability() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::clear_ambient_capability_set();
+}
+
 #[derive(Clone)]
 pub struct Sandbox(Arc<Parts>);
 
@@ -96,6 +106,7 @@ impl Sandbox {
             Self(Arc::new(Parts { data, helper, settings, fault: OnceLock::new(), can_veil: OnceLock::new() }));
         let trying = sandbox.clone();
         let trial = move || {
+            hand_down_no_capability();
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             let tried = runtime.map_err(failed("it cannot be tried")).and_then(|it| it.block_on(trying.try_out()));
             trying.0.fault.get_or_init(|| tried.err().map(|error| error.during("no sandbox can be made")));

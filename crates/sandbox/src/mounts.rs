@@ -1,7 +1,8 @@
 //! What a confined program sees of this machine, as bubblewrap's arguments.
 
+use std::fs::DirBuilder;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -44,7 +45,7 @@ pub fn command(plan: &Plan, (data, helper): (&Path, &Path), scratch: u64) -> io:
     for (name, text) in MADE_UP {
         let file = data.join("computers").join(name);
         if std::fs::read(&file).ok().as_deref() != Some(text.as_bytes()) {
-            std::fs::create_dir_all(data.join("computers"))?;
+            DirBuilder::new().recursive(true).mode(0o700).create(data.join("computers"))?;
             std::fs::write(&file, text)?;
             std::fs::set_permissions(&file, PermissionsExt::from_mode(0o644))?;
         }

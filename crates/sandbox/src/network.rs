@@ -16,7 +16,9 @@ use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+/// Limit: Hosts that an engine or a confined server may reach.
 const HOSTS: usize = 64;
+/// Limit: Connections out of one sandbox.
 const CONNECTIONS: usize = 256;
 const HEAD_BYTES: u64 = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -150,7 +152,7 @@ impl Network {
 
 /// What is asked of a proxy.
 #[derive(Debug, PartialEq)]
-struct Wish {
+pub(crate) struct Wish {
     host: String,
     port: u16,
     /// The head to send on. None for a tunnel.
@@ -158,7 +160,7 @@ struct Wish {
 }
 
 impl Wish {
-    fn read(head: &[String]) -> Result<Self> {
+    pub fn read(head: &[String]) -> Result<Self> {
         let read = || {
             let (first, headers) = head.split_first()?;
             let [method, target, version] = first.split(' ').collect::<Vec<_>>()[..] else { return None };

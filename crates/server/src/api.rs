@@ -17,9 +17,11 @@ use tokio::sync::mpsc;
 
 use crate::{App, openapi, reply};
 
+/// Limit: A request's body.
 const BODY_BYTES: usize = 4 << 20;
 /// Of a body that is too large, this much is read and dropped. A client that is cut off never sees the reason.
 const DRAINED_BYTES: usize = 64 << 20;
+/// Limit: The wait for a request's body.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn list(State(app): State<App>, ConnectInfo(peer): ConnectInfo<SocketAddr>, headers: HeaderMap) -> Response {
@@ -93,7 +95,7 @@ pub async fn identify(
     app.gate.identify(Credential { token, peer: peer.ip(), surface }, wanted).await
 }
 
-async fn arguments(body: Body) -> Result<Value> {
+pub async fn arguments(body: Body) -> Result<Value> {
     let bytes = self::body(body).await?;
     let hint = "send one JSON object, in UTF-8";
     match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {

@@ -1,7 +1,10 @@
 //! The HTTP server: the JSON API with its description, the MCP endpoint and the web app.
 //!
-//! It makes no decision, and holds no SQL but for browsers' push subscriptions.
+//! It makes no decision, and holds no SQL but for payments and browsers' push subscriptions.
 //! Every request goes to the gate, by the operation's name.
+
+#[doc(hidden)]
+pub mod fuzz;
 
 mod api;
 mod connections;
@@ -9,6 +12,7 @@ mod health;
 mod mcp;
 mod oauth;
 mod openapi;
+mod payments;
 mod push;
 mod reply;
 mod web;
@@ -20,6 +24,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::{get, post};
 use murre_base::db::Migration;
+use murre_base::rotation::Sealed;
 use murre_base::secrets::Secret;
 use murre_base::text::quote;
 use murre_base::{Error, Kind};
@@ -31,9 +36,15 @@ use tokio_util::task::TaskTracker;
 
 pub use health::{CHALLENGE, proof};
 pub use mcp::{AGENTS_PATH, Profile};
+pub use payments::{Payments, SETTINGS, operations as payment_operations};
 pub use push::{operations, workers};
 
-pub const MIGRATIONS: &[Migration] = &[Migration { feature: "push", version: 1, sql: include_str!("push/1.sql") }];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { feature: "push", version: 1, sql: include_str!("push/1.sql") },
+    Migration { feature: "payments", version: 1, sql: include_str!("payments/1.sql") },
+];
+
+pub const SEALED: &[Sealed] = &[Sealed::at("push_subscriptions", "'push subscription ' || token")];
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -53,12 +64,16 @@ pub struct Options {
     /// With it and the `port` that it listens on, the instance proves to its own bridge who it is.
     pub bridge_token: Secret,
     pub port: u16,
+    pub payments: Payments,
 }
 
 /// Serves until `stop`, and then until every request under way is answered.
 pub async fn serve(listener: TcpListener, gate: Gate, (options, channels): (Options, Router), stop: CancellationToken) {
     let (calls, underway) = (TaskTracker::new(), mcp::Underway::new(gate.db.signals().clone()));
+    let app =
+        App { gate, calls: calls.clone(), options: Arc::new(options), underway: underway.clone(), stop: stop.clone() };
     let routes = Router::new()
+        .route(payments::stripe::PATH, post(payments::stripe::receive))
         .route("/healthz", get(health::check))
         .route("/readyz", get(health::ready))
         .route("/metrics", get(health::metrics))
@@ -72,14 +87,11 @@ pub async fn serve(listener: TcpListener, gate: Gate, (options, channels): (Opti
         .merge(web::routes())
         .fallback(nowhere)
         .method_not_allowed_fallback(nowhere)
-        .with_state(App {
-            gate,
-            calls: calls.clone(),
-            options: Arc::new(options),
-            underway: underway.clone(),
-            stop: stop.clone(),
-        })
+        .with_state(app.clone())
         .merge(channels);
+    let sales = payments::x402::routes().with_state(app.clone());
+    let routes =
+        move |headers: &HeaderMap| if payments::x402::is_its_host(&app, headers) { &sales } else { &routes }.clone();
     let answering = async {
         connections::accept(listener, routes, &calls, &stop).await;
         calls.close();

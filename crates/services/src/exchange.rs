@@ -15,8 +15,10 @@ use serde_json::json;
 
 use crate::content_lines::Block;
 
+/// Limit: A calendar or contacts file to import.
 const FILE_BYTES: u64 = 32 << 20;
-/// Of one contact or event, with its photo or attachments.
+/// Limit: One contact or event in such a file.
+/// With its photo or attachments.
 pub const ENTRY_BYTES: usize = 2 << 20;
 const PAGE_BYTES: usize = 1 << 20;
 

@@ -2,6 +2,9 @@
 //!
 //! It knows nothing of agents or models. What a marked run stores is kept as `untrusted`, and marks its readers.
 
+#[doc(hidden)]
+pub mod fuzz;
+
 mod calendar;
 mod contacts;
 mod files;
@@ -22,6 +25,7 @@ mod providers;
 
 use murre_base::db::{Migration, Tx};
 use murre_base::jobs::{Worker, in_one_transaction};
+use murre_base::rotation::Sealed;
 use murre_base::settings::Setting;
 use murre_base::{Error, Result, ThreadId};
 use murre_gate::{Context, Gate, Name, Operations};
@@ -41,6 +45,8 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "calendar", version: 1, sql: include_str!("calendar/1.sql") },
     Migration { feature: "google", version: 1, sql: include_str!("google/1.sql") },
 ];
+
+pub const SEALED: &[Sealed] = &[Sealed::at("google_connections", "'Google connection of ' || account")];
 
 pub const SETTINGS: &[&Setting] = &[
     &files::QUOTA,

@@ -20,7 +20,9 @@ pub const GOOGLE_URL: Setting = Setting {
     form: Form::Address,
 };
 
+/// Limit: The wait for a page or a search.
 pub const PATIENCE: Duration = Duration::from_secs(20);
+/// Limit: A fetched page, or a provider's answer.
 pub const BYTES: usize = 5 << 20;
 /// Reads that a model makes side by side meet limits by the second. A longer wait is left to the caller.
 const TRIES: u32 = 3;

@@ -61,19 +61,22 @@ impl Database {
         on_postgres(&url, sql).unwrap().into_iter().flat_map(cells).collect()
     }
 
-    /// Every row of every table, as text.
-    pub fn dump(&self) -> String {
-        let tables = self.cells(match self.postgres {
+    pub fn tables(&self) -> Vec<String> {
+        self.cells(match self.postgres {
             Some(_) => {
                 "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'nodes' ORDER BY 1"
             }
             None => "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' ORDER BY 1",
-        });
+        })
+    }
+
+    /// Every row of every table, as text.
+    pub fn dump(&self) -> String {
         let rows = |table| match self.postgres {
             Some(_) => self.cells(&format!("SELECT t::text FROM {table} t ORDER BY 1")),
             None => self.cells(&format!("SELECT * FROM {table}")),
         };
-        tables.into_iter().flat_map(rows).collect::<Vec<_>>().join("\n")
+        self.tables().into_iter().flat_map(rows).collect::<Vec<_>>().join("\n")
     }
 
     /// Cuts every connection to PostgreSQL and refuses new ones, or lets them in again.

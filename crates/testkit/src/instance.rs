@@ -84,6 +84,7 @@ impl Murre {
             ("BRAVE_API_URL", outside.url()),
             ("GOOGLE_API_URL", outside.url()),
             ("OPEN_METEO_URL", outside.url()),
+            ("STRIPE_API_URL", outside.url()),
         ];
         let mut env = BTreeMap::from(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
         env.extend(database.url().map(|url| ("MURRE_DATABASE_URL".into(), url)));
@@ -117,6 +118,14 @@ impl Murre {
         }
     }
 
+    /// The same, with an empty database of its own.
+    pub fn elsewhere(&self) -> Self {
+        let mut other = self.another();
+        other.database = Database::new(&other.data()).into();
+        other.env.extend(other.database.url().map(|url| ("MURRE_DATABASE_URL".into(), url)));
+        other
+    }
+
     pub fn set(&mut self, name: &str, value: impl ToString) -> &mut Self {
         self.env.insert(name.into(), value.to_string());
         self
@@ -134,6 +143,7 @@ impl Murre {
         self.set("BRAVE_API_KEY", Outside::KEY)
             .set("YOUTUBE_API_KEY", Outside::KEY)
             .set("GOOGLE_CLIENT_SECRET", Outside::KEY);
+        self.set("STRIPE_SECRET_KEY", Outside::KEY).set("STRIPE_WEBHOOK_SECRET", Outside::KEY);
         self.set("GOOGLE_CLIENT_ID", Outside::CLIENT)
     }
 
@@ -161,6 +171,11 @@ impl Murre {
 
     pub async fn cli(&self, args: &[&str]) -> Output {
         Output::of(&mut self.command(args), "").await
+    }
+
+    /// With the server's settings, as a command that works on the database needs them.
+    pub async fn operator(&self, args: &[&str]) -> Output {
+        Output::of(self.command(args).envs(&self.env), "").await
     }
 
     /// Starts the server. False if it ended before it was ready.
@@ -203,6 +218,11 @@ impl Murre {
         let before = self.log().matches("stopping").count();
         kill_process(self.pid(), Signal::TERM).unwrap();
         until("the server is stopping", async || self.log().matches("stopping").count() > before).await;
+    }
+
+    pub async fn stop(&mut self) {
+        self.terminate().await;
+        assert!(self.ended().await.success(), "{}", self.log());
     }
 
     /// Freezes the process with SIGSTOP. `false` lets it go on.

@@ -40,6 +40,16 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     }
 }
 
+/// Checks that the file at `path`, from the project's root, is `text`. With `UPDATE_SNAPSHOT=1` it is made so.
+pub fn snapshot(path: &str, text: &str) {
+    if std::env::var_os("UPDATE_SNAPSHOT").is_some() {
+        std::fs::write(path, text).unwrap();
+    }
+    let kept = std::fs::read_to_string(path).unwrap();
+    let first = kept.lines().zip(text.lines()).find(|(old, new)| old != new);
+    assert!(kept == text, "{path} has changed: {first:#?}. If that is meant, run this with UPDATE_SNAPSHOT=1");
+}
+
 /// An HTTP server that lasts as long as this does.
 pub struct Served {
     pub url: String,

@@ -73,7 +73,7 @@ impl Exchange {
         exchange
     }
 
-    async fn link_phone(&self, channel: &str) {
+    pub async fn link_phone(&self, channel: &str) {
         if channel == "sms" {
             self.ok("phone/link", json!({ "channel": channel, "number": "001 202-555 0101" })).await;
             let code = self.reply().await.replace(|c: char| !c.is_ascii_digit(), "");
@@ -88,7 +88,7 @@ impl Exchange {
     }
 
     /// Waits until no chat has anything under way.
-    async fn is_quiet(&self) {
+    pub async fn is_quiet(&self) {
         let sql = "SELECT COUNT(*) FROM jobs";
         until("all is done", async || self.database.cells(sql) == ["0"]).await;
     }
@@ -107,7 +107,7 @@ impl Exchange {
     }
 
     /// Returns once it is acknowledged.
-    async fn tell(&self, channel: &str, (from, id): (&str, u32), text: &str) {
+    pub async fn tell(&self, channel: &str, (from, id): (&str, u32), text: &str) {
         if channel == "telegram" {
             self.carriers.world().updates.push(update(from.parse().unwrap(), id, json!({ "text": text })));
             return until("it is acknowledged", async || self.carriers.world().updates.is_empty()).await;
@@ -123,7 +123,7 @@ impl Exchange {
     }
 
     /// The owner writes, and gets this.
-    async fn chat(&self, channel: &str, text: &str) -> String {
+    pub async fn chat(&self, channel: &str, text: &str) -> String {
         self.tell(channel, (MINE, fresh()), text).await;
         self.reply().await
     }
@@ -154,7 +154,7 @@ impl Exchange {
         self.xmpp_as(&self.token(&["protocol:chat"]).await).await.unwrap()
     }
 
-    async fn hook(
+    pub async fn hook(
         &self,
         webhook: &Value,
         headers: &[(&str, &str)],

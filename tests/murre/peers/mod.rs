@@ -17,7 +17,7 @@ pub fn peer(file: &str) -> PathBuf {
 }
 
 /// Runs a program in the instance's home folder, and returns what it prints.
-async fn run(murre: &Murre, program: &str, args: &[&str], input: &str) -> String {
+pub async fn run(murre: &Murre, program: &str, args: &[&str], input: &str) -> String {
     Output::of(&mut murre.program(program.as_ref(), args), input).await.is(0, "").stdout.clone()
 }
 

@@ -27,6 +27,7 @@ async fn a_person_goes_from_the_first_run_to_approving_on_a_phone() {
         !name.starts_with("OPENAI_") && (!name.starts_with("MURRE_") || name == "MURRE_DATABASE_URL")
     });
     murre.set("GOOGLE_CLIENT_ID", Outside::CLIENT).set("GOOGLE_CLIENT_SECRET", Outside::KEY);
+    murre.set("STRIPE_SECRET_KEY", Outside::KEY).set("STRIPE_WEBHOOK_SECRET", Outside::KEY);
     murre.set("SSH_LISTEN", "127.0.0.1:0").set("MURRE_PRIVATE_HOSTS", "127.0.0.1").boot().await;
     let (murre, finish) = (Arc::new(murre), Arc::new(Notify::new()));
     let (remote, cued) = (murre.shop.remote(Some(&Authority::default())).await, murre.clone());

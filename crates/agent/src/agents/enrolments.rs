@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::get;
 use crate::Runtime;
 
+/// Limit: Exposed agents of an account.
 const ENROLMENTS: u32 = 200;
 const DESCRIPTION_CHARS: usize = 4000;
 

@@ -16,10 +16,15 @@ use super::{ASSISTANT, Agent, enrolments, get, store};
 use crate::runs::working::{self, Working};
 use crate::{Runtime, rooms, runs};
 
+/// Limit: Agents of an account.
 const AGENTS: u32 = 1000;
+/// Limit: An agent's instructions.
 const INSTRUCTION_CHARS: usize = 100_000;
+/// Limit: Entries in an agent's `tools`.
 const PATTERNS: usize = 1000;
+/// Limit: Agents that one may delegate to.
 const DELEGATES: usize = 32;
+/// Limit: An agent's `output_schema`.
 const SCHEMA_BYTES: usize = 64 << 10;
 
 pub fn operations() -> Operations<Runtime> {

@@ -49,7 +49,7 @@ pub fn ask(runtime: &Runtime, gate: &Gate, tx: &mut Tx, account: &AccountId, que
         threads::mark(tx, &run.thread)?;
     }
     route(tx, &run.run, channel)?;
-    let arrival = Arrival { account, sender: &label, deed: "agent/ask", arguments, thread: &run.thread };
+    let arrival = Arrival { account, sender: &label, deed: "agent/ask", arguments, thread: Some(&run.thread) };
     gate.record_arrival(tx, arrival, None).map(|()| run)
 }
 

@@ -8,9 +8,10 @@ use crate::model::{Image, ToolResult};
 use crate::runs::fold::CallResult;
 use crate::runs::results::{Attachment, ResultId};
 
-/// Of one result.
+/// Limit: One result, as the model sees it.
 const KEPT_CHARS: usize = 24_000;
-/// Of one image's base64. Providers refuse more.
+/// Limit: An image for a model, in base64.
+/// Providers refuse more.
 const IMAGE_BYTES: usize = 5_000_000;
 
 /// How each kind of image that providers take begins, in base64. They refuse one that is not what it is called.

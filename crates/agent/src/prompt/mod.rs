@@ -17,7 +17,8 @@ pub use instructions::instructions;
 use crate::model::{Prompt, Said, ToolResult, Turn};
 use crate::runs::fold::{Progress, State};
 
-/// Of all the results in one run. Past it the oldest shrink, so the question and the newest always fit.
+/// Limit: All results of a run, as the model sees them.
+/// Past it the oldest shrink, so the question and the newest always fit.
 const RESULTS_CHARS: usize = 96_000;
 /// Results shrink this much at a time, so that the prompt's beginning stays the same for several steps.
 const SHRINK_BLOCK: usize = RESULTS_CHARS / 3;

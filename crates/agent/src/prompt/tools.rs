@@ -22,6 +22,7 @@ const MANY: (usize, usize) = (64, 48 << 10);
 const EVERYDAY: (usize, usize) = (40, 6 << 10);
 /// Of those that were found or called, the newest stay.
 const LOADED: usize = 64;
+/// Limit: Tools in one request to a model.
 /// OpenAI takes no more.
 const MOST: usize = 128;
 const FOUND: usize = 8;

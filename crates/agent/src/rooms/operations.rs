@@ -13,9 +13,12 @@ use crate::Runtime;
 use crate::agents::{self, PERSON_ONLY};
 use crate::runs::working::{self, Working};
 
+/// Limit: Rooms of an account.
 const ROOMS: u32 = 1000;
+/// Limit: Agents in a room.
 const MEMBERS: usize = 20;
 const HANDOFFS: u32 = 6;
+/// Limit: Handoffs for one message in a room.
 const MOST_HANDOFFS: u32 = 50;
 
 pub fn operations() -> Operations<Runtime> {

@@ -16,7 +16,9 @@ use crate::agents::{self, Agent};
 use crate::rooms::{self, Room};
 use crate::threads::{self, Author, Beginner, Opening, Thread, Viewer};
 
+/// Limit: A prompt.
 const PROMPT_CHARS: usize = 100_000;
+/// Limit: Messages that queue in a thread.
 const QUEUED_IN_A_THREAD: usize = 100;
 
 pub struct Message {
@@ -59,7 +61,7 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
     }
     let addressee =
         Addressee::find(tx, account, (named.clone(), room), existing.as_ref(), sender.only_agents.as_deref())?;
-    runtime.models.find(addressee.agent.model.as_deref())?;
+    gate.check_credit(tx, account, runtime.models.find(addressee.agent.model.as_deref())?.name())?;
     let (agent, sitting) = addressee.first_to_speak(named, &prompt);
     let (place, ahead) = match &existing {
         None => {

@@ -26,7 +26,9 @@ use crate::agents::{self, Agent};
 use crate::model::{Engine, Turn};
 use crate::threads::{self, Viewer};
 
+/// Limit: Reads of one run at once.
 const READS_AT_ONCE: usize = 16;
+/// Limit: Restarts with no progress before a run fails.
 const RESTARTS: u32 = 5;
 
 /// What the driver did, for the run that had `seq` events.

@@ -20,10 +20,11 @@ use crate::threads::{self, Beginner, Opening, Viewer};
 use crate::{Runtime, agents};
 
 pub const ALIAS: &str = "agent_delegate";
-/// Of one run.
+/// Limit: Delegates of one run at once.
 pub const AT_ONCE: usize = 8;
+/// Limit: Depth of delegation.
 const DEPTH: usize = 3;
-/// For one message, at any depth.
+/// Limit: Delegations for one message.
 const IN_ALL: u32 = 50;
 
 /// Hands work to another agent, and returns its answer. It sees only your prompt.

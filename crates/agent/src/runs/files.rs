@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::prompt::image;
 
+/// Limit: Files with a message.
 const FILES: usize = 8;
+/// Limit: A text file with a message.
 const TEXT_CHARS: usize = 200_000;
 
 #[derive(Deserialize, JsonSchema)]

@@ -196,3 +196,10 @@ pub fn cancel_idle_in(
     }
     Ok(())
 }
+
+/// For a database that was put back to an earlier state: a run that is at work in it may have gone on to write since.
+/// Returns the accounts' names.
+pub fn pause_those_at_work(tx: &mut Tx) -> Result<Vec<Name>> {
+    let sql = "UPDATE accounts SET paused = 1 WHERE id IN (SELECT account FROM jobs WHERE kind = $1) RETURNING name";
+    tx.all(sql, &[&THREAD_JOB])
+}

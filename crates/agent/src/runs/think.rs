@@ -15,6 +15,7 @@ use crate::model::{Prompt, Said};
 use crate::prompt::Setting;
 use crate::{Model, Runtime};
 
+/// Limit: Tries of one model call.
 const TRIES: u32 = 5;
 /// When another model can take over, waiting long for this one gains nothing.
 const TRIES_BEFORE_FALLBACK: u32 = 2;

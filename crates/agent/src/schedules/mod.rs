@@ -26,6 +26,7 @@ use brief::Brief;
 use when::When;
 
 pub const DUE_JOB: &str = "schedule";
+/// Limit: Schedules of an account.
 const SCHEDULES: usize = 200;
 
 struct Schedule {

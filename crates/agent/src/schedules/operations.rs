@@ -17,6 +17,7 @@ use crate::Runtime;
 use crate::runs::accept::check_prompt;
 use crate::work::{Commission, viewer};
 
+/// Limit: A schedule's prompt.
 const PROMPT_CHARS: usize = 10_000;
 
 pub fn operations() -> Operations<Runtime> {

@@ -2,6 +2,7 @@
 
 mod operations;
 mod recall;
+pub mod retention;
 
 use murre_base::db::{Conn, FromRow, Json, Row, Tx};
 use murre_base::search::Index;

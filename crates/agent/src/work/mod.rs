@@ -23,6 +23,7 @@ use crate::threads::{self, Author, Beginner, Opening, Viewer};
 
 /// The kind of job that posts the result of work that has ended.
 pub const ENDED_JOB: &str = "work";
+/// Limit: Pieces of work that one run starts.
 const OF_ONE_RUN: u32 = 10;
 /// Of a result, for the model in the thread that it is posted to.
 const SHOWN_CHARS: usize = 8000;

@@ -6,6 +6,7 @@
 //! at `READ COMMITTED`, so a transaction that decides from a row must lock it, by changing it or by ending its query
 //! in `FOR UPDATE`, `FOR UPDATE SKIP LOCKED`, `FOR NO KEY UPDATE` or `FOR SHARE`. SQLite is not shown those words.
 
+pub mod dump;
 mod migrate;
 mod notify;
 mod postgres;
@@ -72,6 +73,41 @@ struct Shared {
     commits: Histogram,
 }
 
+impl Shared {
+    fn new(dialect: Dialect, signals: Signals, clock: Clock, metrics: &Metrics) -> Self {
+        Self {
+            reads: Queue::default(),
+            writes: Queue::default(),
+            urgent: Queue::default(),
+            dialect,
+            clock,
+            signals,
+            statements: metrics.counter("db_statements", "Statements, without those that begin and commit"),
+            transactions: metrics.counter("db_transactions", "Transactions, those that only read too"),
+            commits: metrics.seconds("db_commit", "How long commits took"),
+        }
+    }
+}
+
+impl Location {
+    /// Runs one transaction of any length on a connection of its own. It blocks, and migrates nothing.
+    /// One that only reads sees the database as it was at its beginning.
+    pub fn alone<T>(&self, is_writing: bool, transaction: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
+        let run = |driver: &mut dyn Driver, dialect| {
+            let shared = Shared::new(dialect, Signals::default(), Clock::default(), &Metrics::default());
+            let conn = Conn { driver, shared: &shared, now: shared.clock.now() };
+            let mut tx = Tx { conn, after_commit: Vec::new() };
+            transaction(&mut tx).and_then(|done| tx.driver.script("COMMIT").map(|()| done))
+        };
+        match self {
+            Location::Sqlite(path) => sqlite::alone(path, is_writing, |driver| run(driver, Dialect::Sqlite)),
+            Location::Postgres(url) => {
+                postgres::Server::at(url)?.alone(is_writing, |driver| run(driver, Dialect::Postgres))
+            }
+        }
+    }
+}
+
 impl Drop for Open {
     fn drop(&mut self) {
         [&self.0.reads, &self.0.writes, &self.0.urgent].into_iter().for_each(Queue::close);
@@ -81,21 +117,10 @@ impl Drop for Open {
 impl Db {
     /// Connects, and brings the tables up to date. A database from a newer release is refused untouched.
     pub async fn open(location: Location, migrations: Vec<Migration>, clock: Clock, metrics: &Metrics) -> Result<Self> {
-        let open = |dialect, signals| {
-            Open(Arc::new(Shared {
-                reads: Queue::default(),
-                writes: Queue::default(),
-                urgent: Queue::default(),
-                dialect,
-                clock,
-                signals,
-                statements: metrics.counter("db_statements", "Statements, without those that begin and commit"),
-                transactions: metrics.counter("db_transactions", "Transactions, those that only read too"),
-                commits: metrics.seconds("db_commit", "How long commits took"),
-            }))
-        };
+        let open = |dialect, signals| Open(Arc::new(Shared::new(dialect, signals, clock, metrics)));
         let open = match location {
             Location::Sqlite(path) => {
+                sqlite::copy_before(&path, &migrations)?;
                 let open = open(Dialect::Sqlite, Signals::default());
                 sqlite::start(&path, &open.0).map(|()| open)
             }

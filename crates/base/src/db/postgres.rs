@@ -56,6 +56,12 @@ impl Server {
         Ok(client)
     }
 
+    pub fn alone<T>(&self, is_writing: bool, work: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
+        let mut session =
+            Session { client: self.connect("SET client_min_messages = error")?, statements: HashMap::new() };
+        session.script(beginning(is_writing)).and_then(|()| work(&mut session))
+    }
+
     fn serve(&self, queue: &Queue, writing: bool, shared: &Shared) {
         let mut kept = None;
         while let Some(mut work) = queue.next() {
@@ -74,7 +80,7 @@ impl Server {
 
     /// A kept connection may have been closed since its last use. That shows here, before any work has run on it.
     fn begin(&self, kept: Option<Session>, writing: bool) -> Result<Session> {
-        let begin = if writing { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" };
+        let begin = beginning(writing);
         if let Some(mut session) = kept
             && session.script(begin).is_ok()
         {
@@ -86,6 +92,10 @@ impl Server {
         session.script(begin)?;
         Ok(session)
     }
+}
+
+fn beginning(is_writing: bool) -> &'static str {
+    if is_writing { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" }
 }
 
 struct Session {

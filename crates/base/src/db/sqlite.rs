@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, PrepFlags, Statement};
 
 use super::queue::Work;
 use super::value::unexpected;
-use super::{Driver, Row, Shared, Value, spawn};
+use super::{Driver, Migration, Row, Shared, Value, spawn};
 use crate::{Error, Result};
 
 const READERS: usize = 2;
@@ -29,6 +29,36 @@ pub(super) fn start(path: &Path, shared: &Arc<Shared>) -> Result<()> {
     };
     thread("db-write", WRITER, |sqlite, shared| sqlite.write(shared))?;
     (0..READERS).try_for_each(|_| thread("db-read", "PRAGMA query_only = ON", |sqlite, shared| sqlite.read(shared)))
+}
+
+pub(super) fn alone<T>(path: &Path, is_writing: bool, work: impl FnOnce(&mut dyn Driver) -> Result<T>) -> Result<T> {
+    let connection = open(path, if is_writing { WRITER } else { "" }).map_err(|error| error.during(path.display()))?;
+    connection
+        .execute_batch(&format!("PRAGMA temp_store = FILE; BEGIN {}", if is_writing { "IMMEDIATE" } else { "" }))?;
+    work(&mut Sqlite { connection: &connection, statements: HashMap::new() })
+}
+
+/// Keeps a database that is about to be migrated as the release before can open it.
+pub(super) fn copy_before(path: &Path, migrations: &[Migration]) -> Result<()> {
+    let connection = open(path, "").map_err(|error| error.during(path.display()))?;
+    let has_tables =
+        connection.table_exists(None, "migrations").map_err(|error| Error::from(error).during(path.display()))?;
+    let count = || connection.query_one("SELECT COUNT(*) FROM migrations", [], |row| row.get::<_, u32>(0));
+    let applied = if has_tables { count()? as usize } else { return Ok(()) };
+    if applied < migrations.len() {
+        let (draft, copy) =
+            (path.with_extension("db.copying"), path.with_extension(format!("db.before-{}", migrations.len())));
+        let _ = std::fs::remove_file(&draft);
+        let failed = |cause: String| unavailable(&cause).during("no copy could be made before the upgrade");
+        connection.execute("VACUUM INTO ?1", [draft.to_string_lossy()]).map_err(|error| failed(error.to_string()))?;
+        let kept = std::fs::File::open(&draft).and_then(|file| {
+            file.set_permissions(std::fs::metadata(path)?.permissions())?;
+            file.sync_all().and_then(|()| std::fs::rename(&draft, &copy))
+        });
+        kept.map_err(|error| failed(error.to_string()))?;
+        tracing::info!("the database is upgraded; {} has it as it was", copy.display());
+    }
+    Ok(())
 }
 
 fn open(path: &Path, pragmas: &str) -> Result<Connection> {

@@ -1,6 +1,7 @@
 //! Outgoing HTTP: the client, and which addresses may be sent a secret.
 
 mod guard;
+mod providers;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, Url, redirect};
 
 pub use guard::{Outbound, PRIVATE_HOSTS, is_public};
+pub use providers::{Clients, read, send};
 
 use crate::text::{quote, root_cause};
 use crate::{Error, Result};

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
 pub use dispatch::{Dispatcher, Worker, in_one_transaction};
-pub use nodes::LEASE;
+pub use nodes::{LEASE, alive};
 pub use room::{Place, QUEUE_LIMIT};
 
 use crate::db::{Db, Tx};

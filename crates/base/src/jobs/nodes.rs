@@ -28,6 +28,11 @@ pub(super) struct Heard {
     last: Instant,
 }
 
+/// How many nodes on PostgreSQL are running, or were a moment ago.
+pub fn alive(conn: &mut crate::db::Conn) -> Result<u32> {
+    conn.one(&format!("SELECT COUNT(*) FROM nodes WHERE alive_until > {}", conn.dialect().clock()), &[])
+}
+
 impl Jobs {
     /// Ends the leases of the process that had this node's name before, and forgets nodes that died long ago.
     pub(super) async fn join(&self) -> Result<()> {

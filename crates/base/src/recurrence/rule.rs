@@ -10,7 +10,9 @@ use crate::text::quote;
 use crate::{Error, Result};
 
 const BYTES: usize = 2000;
+/// Limit: Occurrences in a rule's `COUNT`.
 const COUNT: i32 = 50_000;
+/// Limit: Times a day that a rule repeats.
 /// Every five minutes.
 const IN_A_DAY: usize = 288;
 const WORDS: [(&str, &str); 6] = [

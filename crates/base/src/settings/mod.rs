@@ -136,6 +136,11 @@ impl Settings {
         self.text(setting).and_then(|value| value.parse().ok()).unwrap_or(default)
     }
 
+    /// The time so many days before `now`. None with 0.
+    pub fn days_ago(&self, setting: &Setting, now: crate::Time) -> Option<crate::Time> {
+        Some(self.seconds(setting)).filter(|days| !days.is_zero()).map(|days| now - days * 24 * 3600)
+    }
+
     pub fn seconds(&self, setting: &Setting) -> Duration {
         Duration::from_secs(self.number(setting).into())
     }

@@ -44,7 +44,7 @@ fn stop(turn: &Turn, tx: &mut Tx) -> Result<bool> {
         let arguments = json!({ "id": run.run });
         turn.gate.record_arrival(
             tx,
-            Arrival { account, sender, deed: "run/cancel", arguments, thread: &thread.id },
+            Arrival { account, sender, deed: "run/cancel", arguments, thread: Some(&thread.id) },
             None,
         )?;
     }

@@ -152,7 +152,7 @@ impl Turn<'_> {
         let text = format!("{sender}\nHeld, because {}\n\n{prompt}", refusal.with_hint());
         let thread = inbox::file(tx, account, (self.chat.thread.as_ref(), sender), &text)?;
         self.chat.turn_to(tx, Some(&thread))?;
-        let arrival = Arrival { account, sender, deed: "agent/ask", arguments: json!({}), thread: &thread };
+        let arrival = Arrival { account, sender, deed: "agent/ask", arguments: json!({}), thread: Some(&thread) };
         self.gate.record_arrival(tx, arrival, Some(refusal))?;
         if self.is_person && REFUSALS_TOLD.spend(tx, account, "refusals", 1).is_ok() {
             self.say(tx, &format!("No agent got that, because {}. It is in your inbox.", refusal.with_hint()))?;

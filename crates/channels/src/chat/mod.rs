@@ -33,6 +33,7 @@ use crate::{Channels, telegram, twilio, xmpp};
 
 pub static CARRIERS: [&Carrier; 4] = [&twilio::SMS, &twilio::WHATSAPP, &telegram::TELEGRAM, &xmpp::XMPP];
 
+/// Limit: A file from a chat.
 pub const MEDIUM_BYTES: usize = 20 << 20;
 
 pub type Errand<In, Out> = fn(Channels, Gate, In) -> BoxFuture<'static, Result<Out>>;

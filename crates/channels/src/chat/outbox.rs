@@ -16,6 +16,7 @@ use crate::senders::{DAY, Limit};
 
 pub const JOB: &str = "chat out";
 
+/// Limit: Messages that one chat reply is split into.
 const PARTS: usize = 8;
 const WAITING: u32 = 1000;
 const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);

@@ -82,6 +82,6 @@ fn settle(turn: &Turn, tx: &mut Tx, code: &str, answer: Answer) -> Result<Option
         return Ok(Some("That question is no longer open."));
     }
     let arguments = json!({ "id": id, "decision": answer });
-    let arrival = Arrival { account, sender, deed: "approval/decide", arguments, thread: &thread };
+    let arrival = Arrival { account, sender, deed: "approval/decide", arguments, thread: Some(&thread) };
     turn.gate.record_arrival(tx, arrival, None).map(|()| None)
 }

@@ -5,9 +5,9 @@
 //! Whoever changes an account's mail locks the account first.
 
 mod answer;
-mod connected;
-mod format;
-mod imap;
+pub mod connected;
+pub mod format;
+pub mod imap;
 mod names;
 mod outbox;
 mod proof;
@@ -16,7 +16,7 @@ mod service;
 mod setup;
 mod sign_in;
 mod signing;
-mod smtp;
+pub mod smtp;
 mod store;
 
 use murre_base::jobs::{Worker, in_one_transaction};
@@ -94,8 +94,10 @@ pub static DOORS: [Door; 3] = [
     },
 ];
 
+/// Limit: A mail.
 const MESSAGE_BYTES: usize = 25 << 20;
-/// Of one message. SMTP lets no server take fewer.
+/// Limit: Recipients of a mail.
+/// SMTP lets no server take fewer.
 const RECIPIENTS: usize = 100;
 
 pub fn operations() -> Operations<Channels> {

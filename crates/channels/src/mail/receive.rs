@@ -242,7 +242,7 @@ impl Delivery<'_> {
         Origin::record(tx, account, (&thread, None), (verified, &self.address), heading)?;
         let sender = &format!("mail from {}{doubt}", heading.author.as_deref().unwrap_or("nobody"));
         let (deed, arguments) = (refusal.map_or("mail/receive", |_| "agent/ask"), json!({ "to": self.address }));
-        self.gate.record_arrival(tx, Arrival { account, sender, deed, arguments, thread: &thread }, refusal)?;
+        self.gate.record_arrival(tx, Arrival { account, sender, deed, arguments, thread: Some(&thread) }, refusal)?;
         Ok(thread)
     }
 }

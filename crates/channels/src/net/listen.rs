@@ -24,7 +24,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Wire, proxy, tls};
 use crate::Channels;
 
+/// Limit: Connections to a mail, XMPP or SSH listener.
 const CONNECTIONS: usize = 1000;
+/// Limit: Connections to a listener from one address.
 const FROM_ONE_ADDRESS: usize = 100;
 /// For the proxy's header, for TLS, and for each line until the protocol says otherwise.
 const FIRST_PATIENCE: Duration = Duration::from_secs(60);

@@ -3,7 +3,7 @@
 mod dial;
 mod holder;
 mod listen;
-mod proxy;
+pub mod proxy;
 mod room;
 pub mod tls;
 mod wire;

@@ -6,6 +6,7 @@ use murre_base::{AccountId, Error, Result};
 
 use super::{HOUR, Limit};
 
+/// Limit: Linked addresses of an account, on one channel.
 const LINKS: usize = 20;
 const CODES: Limit = Limit(10, HOUR);
 

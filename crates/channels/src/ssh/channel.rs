@@ -13,6 +13,7 @@ use tokio::time::sleep;
 use super::sftp::Sftp;
 use crate::net::Holder;
 
+/// Limit: A terminal lasts.
 const TERMINAL_LASTS: Duration = Duration::from_secs(12 * 3600);
 
 pub async fn serve(channel: Channel<Msg>, holder: Holder, computers: Computers) {

@@ -41,6 +41,7 @@ pub static DOORS: [Door; 1] = [Door {
 
 const TIME_TO_SIGN_IN: Duration = Duration::from_secs(60);
 const KEEPALIVE: Duration = Duration::from_secs(60);
+/// Limit: Channels of an SSH connection.
 const CHANNELS: usize = 8;
 /// In case word of a removed key was lost.
 const CHECK_EVERY: Duration = Duration::from_secs(30);

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::transfer::{Download, Upload};
 use crate::net::Holder;
 
+/// Limit: Open files of an SFTP connection.
 const OPEN_AT_ONCE: usize = 16;
 const EMPTY_FOLDERS: usize = 10_000;
 /// In one reply, which clients take up to 256 KiB of.

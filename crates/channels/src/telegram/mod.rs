@@ -1,7 +1,7 @@
 //! Telegram: a bot, in private chats.
 
 mod api;
-mod format;
+pub mod format;
 mod polling;
 mod updates;
 

@@ -26,7 +26,7 @@ pub fn routes() -> Routes {
 
 /// What Telegram shows when it posts. It changes with the bot.
 pub fn secret(gate: &Gate) -> Option<String> {
-    gate.settings.text(&TOKEN).map(|token| gate.key.sign(&["telegram", &token]))
+    gate.settings.text(&TOKEN).map(|token| gate.key.sign_now(&["telegram", &token]))
 }
 
 async fn posted(State((channels, gate)): Both, request: Request) -> Result<(), Refusal> {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Keys, PATH, SELECT, Webhook, WebhookId, signature};
 use crate::Channels;
 
+/// Limit: Webhooks of an account.
 const WEBHOOKS: u32 = 100;
 const RECENT: u32 = 10;
 

@@ -17,6 +17,7 @@ use crate::http::{self, Both, Refusal, Routes};
 use crate::senders::{HOUR, Limit};
 
 const DELIVERIES: Limit = Limit(1000, HOUR);
+/// Limit: Runs of a webhook that are not over.
 const UNFINISHED: u32 = 50;
 const ID_BYTES: usize = 255;
 /// What a model is shown of a payload.

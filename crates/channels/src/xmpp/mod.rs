@@ -5,7 +5,7 @@ mod operations;
 mod queries;
 mod session;
 mod sign_in;
-mod xml;
+pub mod xml;
 
 use std::time::Duration;
 

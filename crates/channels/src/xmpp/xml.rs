@@ -7,6 +7,7 @@ use rxml::{Event, Parse, Parser};
 
 use crate::net::Wire;
 
+/// Limit: An XMPP stanza.
 const STANZA_BYTES: usize = 256 << 10;
 /// Before signing in.
 const FIRST_BYTES: usize = 10_000;

@@ -35,7 +35,8 @@ use peer::{Peer, Pending};
 
 pub const HANDSHAKES: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 pub const STATELESS: &str = "2026-07-28";
-/// Calls under way on one connection. More wait their turn.
+/// Limit: Calls at once on one connection.
+/// More wait their turn.
 const CALLS_AT_ONCE: usize = 64;
 /// How often a server may ask for more input before it gives a call's result.
 const ROUNDS: usize = 10;

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Fault;
 
-/// Of one message from a server.
+/// Limit: One message from a server.
 pub const MESSAGE_BYTES: usize = 32 << 20;
 
 const LOG_BYTES: usize = 16 << 10;

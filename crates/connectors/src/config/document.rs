@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::entry::{Written, is_entry};
 use crate::RESERVED;
 
-/// In one text. An account can have a tenth of that.
+/// Limit: Servers in one import or config.json.
+/// An account can have a tenth of that.
 const ENTRIES: usize = 1000;
 
 /// Under which an app lists its servers.

@@ -1,6 +1,6 @@
 //! Servers as other apps write them down: importing a pasted configuration, exporting one, and config.json.
 
-mod document;
+pub mod document;
 mod entry;
 mod export;
 mod file;

@@ -25,7 +25,7 @@ impl Challenge {
         }
     }
 
-    fn parse(mut rest: &str) -> Self {
+    pub fn parse(mut rest: &str) -> Self {
         let mut challenge = Self::default();
         while let Some((before, after)) = rest.split_once('=') {
             let value;

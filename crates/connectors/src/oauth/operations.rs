@@ -24,6 +24,7 @@ use crate::pool::Route;
 use crate::servers::{self, Server};
 
 pub const FINISH: &str = "server/finish_sign_in";
+/// Limit: A link to sign in to a server lasts.
 const LINK_LASTS: Duration = Duration::from_secs(15 * 60);
 
 /// Makes a link at which you sign in to a remote server. It works once, for 15 minutes.

@@ -29,6 +29,7 @@ use crate::pool::Route;
 
 define_id!(ServerId, ServerKind, "srv");
 
+/// Limit: Servers of an account.
 const SERVERS: u32 = 100;
 
 /// Names of built-in groups and of commands, present and planned.

@@ -20,6 +20,7 @@ pub fn operations() -> Operations<Connectors> {
         .with::<Add>()
         .with::<Update>()
         .with::<test::Test>()
+        .with::<test::Check>()
         .with::<allow::Allow>()
         .with::<Enable>()
         .with::<Disable>()

@@ -46,11 +46,7 @@ impl Operation<Connectors> for Test {
         if !(1..=600).contains(&seconds) {
             return Err(Error::invalid("`timeout_seconds` is a number from 1 to 600"));
         }
-        let name = self.name.clone();
-        let server = cx.read(move |conn, account| get(conn, account, &name)).await?;
-        if !server.is_permitted() {
-            return Err(Error::forbidden("only an admin's server can start a program or be shared"));
-        }
+        let server = permitted(cx, self.name.clone()).await?;
         let shows_stderr = cx.is_admin() && server.shared_from.is_none();
         let found = connectors.look_at(&server, Duration::from_secs(seconds.into()), shows_stderr).await;
         let (connectors, origin) = (connectors.clone(), server.host().origin.clone());
@@ -88,6 +84,36 @@ impl Operation<Connectors> for Test {
         })
         .await
     }
+}
+
+/// Says whether a server starts and lists its tools. Unlike `server/test`, it keeps nothing.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    name: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Checked {
+    tools: usize,
+}
+
+impl Operation<Connectors> for Check {
+    const SPEC: Spec = Spec::api("server/check", Effect::Read, Area::Account).outside();
+    type Output = Checked;
+
+    async fn call(self, connectors: &Connectors, cx: &Context) -> Result<Checked> {
+        let (server, patience) = (permitted(cx, self.name).await?, connectors.settings.seconds(&TEST_TIMEOUT));
+        let found = connectors.look_at(&server, patience, cx.is_admin() && server.shared_from.is_none()).await;
+        found
+            .map(|(listing, _)| Checked { tools: listing.tools.len() })
+            .map_err(|error| Error { kind: Kind::UpstreamError, ..error })
+    }
+}
+
+async fn permitted(cx: &Context, name: String) -> Result<Server> {
+    let server = Some(cx.read(move |conn, account| get(conn, account, &name)).await?).filter(Server::is_permitted);
+    server.ok_or_else(|| Error::forbidden("only an admin's server can start a program or be shared"))
 }
 
 impl Connectors {

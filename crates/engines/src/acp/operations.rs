@@ -15,6 +15,7 @@ use super::presets::Preset;
 use super::session::Wanted;
 use super::{Engines, Setup, Stored, place};
 
+/// Limit: Engines.
 const ENGINES: u32 = 32;
 const ENTRIES: usize = 64;
 const VALUE_BYTES: usize = 32 << 10;

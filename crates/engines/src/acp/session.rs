@@ -19,6 +19,7 @@ use super::wire::Wire;
 use super::{Engines, Setup, Stored};
 
 const HOME: &str = "/home/engine";
+/// Limit: An engine's start.
 const TIME_TO_START: Duration = Duration::from_secs(90);
 const MODELS: usize = 1000;
 

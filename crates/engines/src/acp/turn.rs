@@ -22,6 +22,7 @@ use super::session::{Session, Wanted, items};
 use super::wire::Message;
 use super::{Engines, Stored};
 
+/// Limit: An engine's text in one turn.
 const TEXT_BYTES: usize = 4 << 20;
 const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
 

@@ -17,6 +17,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
+/// Limit: One message from an engine.
 const MESSAGE_BYTES: usize = 32 << 20;
 const STDERR_BYTES: usize = 16 << 10;
 /// Programs print banners and warnings. More lines than this in a row are nonsense.

@@ -1,5 +1,6 @@
 //! Accounts. Every other table hangs from this one, so deleting a row deletes all that the account owns.
 
+mod erasure;
 mod operations;
 mod passwords;
 
@@ -88,6 +89,15 @@ pub fn by_handle(conn: &mut Conn, handle: &str) -> Result<Option<AccountId>> {
         "SELECT id FROM accounts WHERE LOWER(REPLACE(name, ' ', '-')) = $1 OR id = $1 ORDER BY id LIMIT 1",
         &[&handle],
     )
+}
+
+/// For an operation that an admin can turn to another `account`.
+pub(crate) fn only_admins(cx: &crate::Context, account: &Option<String>) -> Result<()> {
+    if account.is_some() && !cx.is_admin() { Err(Error::forbidden("only an admin may give `account`")) } else { Ok(()) }
+}
+
+pub(crate) fn whose(conn: &mut Conn, me: &AccountId, account: &Option<String>) -> Result<AccountId> {
+    account.as_ref().map_or(Ok(me.clone()), |account| Ok(find(conn, account)?.id))
 }
 
 pub fn first_admin(conn: &mut Conn) -> Result<Option<AccountId>> {

@@ -26,7 +26,8 @@ pub fn operations() -> Operations<()> {
         .with::<SignOut>()
         .with::<Disable>()
         .with::<Enable>()
-        .with::<Delete>()
+        .with::<super::erasure::Delete>()
+        .with::<super::erasure::Erase>()
         .with::<Pause>()
         .with::<Resume>()
 }
@@ -292,32 +293,6 @@ impl Operation for Enable {
     }
 }
 
-/// Deletes an account with all that it owns, its audit records too.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Delete {
-    /// The account's id or name.
-    id: String,
-}
-
-impl Operation for Delete {
-    const SPEC: Spec = Spec::api("account/delete", Effect::Irreversible, Area::Admin);
-    type Output = Account;
-
-    async fn call(self, _: &(), cx: &Context) -> Result<Account> {
-        let jobs = cx.gate().jobs.clone();
-        cx.commit(move |tx, me| {
-            let account = another(tx, me, &self.id)?;
-            revise_all(tx)?;
-            jobs.forget(tx, &account.id)?;
-            tokens::announce_voided(tx, &account.id);
-            tx.execute("DELETE FROM accounts WHERE id = $1", &[&account.id])?;
-            Ok(account)
-        })
-        .await
-    }
-}
-
 /// Holds each of this account's runs at its next step. Calls under way finish, and new messages queue.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -359,7 +334,7 @@ fn set(tx: &mut Tx, me: &AccountId, account: &str, column: &'static str, on: boo
 }
 
 /// What becomes of an account bears on its servers, and others may have tools from those.
-fn revise_all(tx: &mut Tx) -> Result<()> {
+pub(super) fn revise_all(tx: &mut Tx) -> Result<()> {
     tx.execute("UPDATE accounts SET revision = $1", &[&rand::random::<i64>()]).map(drop)
 }
 
@@ -368,7 +343,7 @@ fn flag(tx: &mut Tx, id: &AccountId, column: &'static str, on: bool) -> Result<A
 }
 
 /// Admins act on others and never on themselves, so one is always left, even when two act on each other at once.
-fn another(tx: &mut Tx, me: &AccountId, account: &str) -> Result<Account> {
+pub(super) fn another(tx: &mut Tx, me: &AccountId, account: &str) -> Result<Account> {
     let sql = "SELECT id FROM accounts WHERE admin = 1 AND disabled = 0 ORDER BY id FOR UPDATE";
     if !tx.all::<AccountId>(sql, &[])?.contains(me) {
         return Err(Error::forbidden("this account is no longer an admin"));

@@ -32,6 +32,7 @@ pub const THREAD_JOB: &str = "thread";
 /// The kind of job that is queued for each new approval, so that the person can be told.
 pub const ASKED_JOB: &str = "asked";
 
+/// Limit: Approvals that one token's direct calls wait for.
 const PENDING_FOR_A_TOKEN: usize = 100;
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -38,3 +38,11 @@ CREATE TABLE audit_heads (
     link TEXT NOT NULL,
     tag TEXT NOT NULL
 );
+
+-- Where a chain begins whose oldest records were dropped.
+CREATE TABLE audit_floors (
+    account TEXT PRIMARY KEY REFERENCES accounts ON DELETE CASCADE,
+    seq BIGINT NOT NULL,
+    link TEXT NOT NULL,
+    tag TEXT NOT NULL
+);

@@ -45,6 +45,10 @@ impl Head {
     fn tag(&self, key: &Key, account: &AccountId) -> String {
         key.sign(&["head", account.as_str(), &self.seq.to_string(), &self.link])
     }
+
+    fn floor_tag(&self, key: &Key, account: &AccountId) -> String {
+        key.sign(&["floor", &self.tag(key, account)])
+    }
 }
 
 pub(super) fn tag(
@@ -85,6 +89,39 @@ fn signed_head(key: &Key, conn: &mut Conn, account: &AccountId, lock: &str) -> R
     let sql = format!("SELECT seq, link, tag FROM audit_heads WHERE account = $1 AND seq >= 0 {lock}");
     let row: Option<(u64, String, String)> = conn.get(&sql, &[account])?;
     Ok(row.and_then(|(seq, link, tag)| Some(Head { seq, link }).filter(|head| head.tag(key, account) == tag)))
+}
+
+/// One that was not written with this key counts for nothing, and so the records below it are missed.
+fn floor(key: &Key, conn: &mut Conn, account: &AccountId) -> Result<Head> {
+    let row: Option<(u64, String, String)> =
+        conn.get("SELECT seq, link, tag FROM audit_floors WHERE account = $1 AND seq > 0", &[account])?;
+    Ok(row
+        .and_then(|(seq, link, tag)| Some(Head { seq, link }).filter(|it| it.floor_tag(key, account) == tag))
+        .unwrap_or_default())
+}
+
+/// Drops some of the records from `before` a time, if they are as they were written. Says whether there may be more.
+pub(super) async fn raise_floor(gate: &Gate, account: &AccountId, before: Time) -> Result<bool> {
+    let (key, account) = (gate.key.clone(), account.clone());
+    let raising = gate.db.write(move |tx| {
+        let (_, mut floor) = (signed_head(&key, tx, &account, "FOR UPDATE")?, floor(&key, tx, &account)?);
+        let sql = format!("SELECT {STORED} FROM audit WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT $3");
+        let mut dropped = 0;
+        for row in tx.all::<Stored>(&sql, &[&account, &floor.seq, &BATCH])? {
+            let next = floor.then(&key, &row.tag, row.outcome_tag.as_deref().unwrap_or_default());
+            if row.time >= before || row.link.as_ref() != Some(&next.link) || !row.is_intact(&key, &account) {
+                break;
+            }
+            (floor, dropped) = (next, dropped + 1);
+        }
+        if dropped > 0 {
+            tx.execute("DELETE FROM audit WHERE account = $1 AND seq <= $2", &[&account, &floor.seq])?;
+            let sql = "INSERT INTO audit_floors VALUES ($1, $2, $3, $4) ON CONFLICT (account) DO UPDATE SET seq = $2, link = $3, tag = $4";
+            tx.execute(sql, &[&account, &floor.seq, &floor.link, &floor.floor_tag(&key, &account)])?;
+        }
+        Ok(dropped == BATCH)
+    });
+    raising.await
 }
 
 impl Gate {
@@ -137,6 +174,21 @@ pub struct Fault {
 
 /// Returns the head up to which all is well.
 pub(super) async fn verify(gate: &Gate, account: &AccountId, kept: Option<Head>) -> Result<Result<Head, Fault>> {
+    loop {
+        let floor_now = || {
+            let (key, id) = (gate.key.clone(), account.clone());
+            gate.db.read(move |conn| floor(&key, conn, &id))
+        };
+        let from = floor_now().await?;
+        let verdict = verify_from(gate, account, from.clone(), kept.clone()).await?;
+        // Old records may have been dropped meanwhile.
+        if verdict.is_ok() || floor_now().await? == from {
+            return Ok(verdict);
+        }
+    }
+}
+
+async fn verify_from(gate: &Gate, account: &AccountId, floor: Head, kept: Option<Head>) -> Result<Result<Head, Fault>> {
     match seal(gate, account).await {
         // A forged row can take the next place in the chain, and is then found below.
         Err(Error { retry_after: None, .. }) | Ok(_) => {}
@@ -154,7 +206,7 @@ pub(super) async fn verify(gate: &Gate, account: &AccountId, kept: Option<Head>)
     let fault =
         |row: Option<&Stored>, seq, problem| Ok(Err(Fault { record: row.map(|row| row.id.clone()), seq, problem }));
 
-    let mut head = Head::default();
+    let mut head = floor.clone();
     loop {
         let (id, after) = (account.clone(), head.seq);
         let sql =
@@ -182,7 +234,7 @@ pub(super) async fn verify(gate: &Gate, account: &AccountId, kept: Option<Head>)
         _ if kept.is_some_and(|kept| kept.seq > head.seq) => {
             fault(None, Some(head.seq + 1), "the chain ends before the head that was kept")
         }
-        _ if sealed != head.seq => fault(None, None, "records were added that are no part of the chain"),
+        _ if sealed != head.seq - floor.seq => fault(None, None, "records were added that are no part of the chain"),
         _ => match unsealed.iter().find(|row| !row.is_intact(&gate.key, account)) {
             Some(row) => fault(Some(row), None, "the record was edited"),
             None => Ok(Ok(head)),

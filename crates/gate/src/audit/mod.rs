@@ -4,6 +4,9 @@
 
 mod chain;
 mod operations;
+mod retention;
+
+pub(crate) use retention::{KEEP, drop_old};
 
 use std::time::Duration;
 
@@ -145,13 +148,14 @@ pub(crate) fn close(
     outcome: Outcome,
     took: Option<Duration>,
 ) -> Result<()> {
-    let (outcome, ms) = (outcome.to_string(), took.map(|took| took.as_millis() as i64));
-    tx.execute(
+    let (word, ms) = (outcome.to_string(), took.map(|took| took.as_millis() as i64));
+    let closed = tx.execute(
         "UPDATE audit SET outcome = $3, duration_ms = $4, outcome_tag = $5
          WHERE account = $1 AND id = $2 AND outcome IS NULL",
-        &[account, id, &outcome, &ms, &chain::outcome_tag(key, id.as_str(), &outcome, ms)],
-    )
-    .map(drop)
+        &[account, id, &word, &ms, &chain::outcome_tag(key, id.as_str(), &word, ms)],
+    )?;
+    let has_failed = closed > 0 && matches!(outcome, Outcome::Failed | Outcome::Refused);
+    if has_failed { crate::credits::give_back(tx, account, id) } else { Ok(()) }
 }
 
 /// Records a call that is already over.

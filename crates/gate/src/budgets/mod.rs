@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use money::{Money, Tokens, Usage};
 pub(crate) use operations::operations;
 
-use crate::{Acting, Gate, Name};
+use crate::{Acting, Gate, Name, credits};
 
 pub(crate) type Settled = Hub<AccountId, ()>;
 
@@ -65,19 +65,26 @@ impl Gate {
              ORDER BY agent, imposed FOR UPDATE"
         );
         let budgets: Vec<Budget> = tx.all(&sql, &[account, &payers, &"\n"])?;
-        if budgets.is_empty() {
+        let is_billed = self.bills(tx, account)?;
+        if budgets.is_empty() && !is_billed {
             return Ok(Allowance::Granted);
         }
         let price = price(tx, model)?;
-        if price.is_none() && budgets.iter().any(|budget| budget.run_cost.or(budget.day_cost).is_some()) {
-            let error = Error::new(
-                Kind::PaymentRequired,
-                format!("there is a budget of money, and {} has no price", quote(model)),
-            )
-            .hint(format!("an admin sets one: murre usage set-price --model {model} --input DOLLARS --output DOLLARS"));
-            return Ok(Allowance::Refused(error));
+        if price.is_none() && (is_billed || budgets.iter().any(|budget| budget.run_cost.or(budget.day_cost).is_some()))
+        {
+            return Ok(Allowance::Refused(unpriced(
+                if is_billed { "billing is on" } else { "there is a budget of money" },
+                model,
+            )));
         }
-        let (mut daily, mut crowded) = (false, false);
+        let (mut reserves, mut crowded) = (false, false);
+        if is_billed && price != Some(Default::default()) {
+            let purse = credits::purse(tx, account, Some(run))?;
+            if purse.balance <= 0 {
+                return Ok(Allowance::Refused(credits::too_few(model, purse.balance)));
+            }
+            (reserves, crowded) = (true, purse.free <= 0);
+        }
         for budget in &budgets {
             if let Some(error) = budget.spent("a run", (budget.run_tokens, budget.run_cost), (used.tokens(), used.cost))
             {
@@ -91,16 +98,16 @@ impl Gate {
             if let Some(error) = budget.spent("a day", limits, (tokens, cost)) {
                 return Ok(Allowance::Refused(error));
             }
-            daily = true;
+            reserves = true;
             crowded |=
                 budget.spent("a day", limits, (tokens + reserved_tokens, Money(cost.0 + reserved_cost.0))).is_some();
         }
-        if daily {
+        if reserves {
             release(tx, account, run)?;
         }
         if crowded {
             return Ok(Allowance::Later(self.0.settled.listen(account)));
-        } else if daily {
+        } else if reserves {
             let most = Usage::priced(most(), price);
             tx.execute(
                 "INSERT INTO reservations VALUES ($1, $2, $3, $4, $5)",
@@ -108,6 +115,20 @@ impl Gate {
             )?;
         }
         Ok(Allowance::Granted)
+    }
+
+    /// Refuses a message at once whose first model call the account could not pay for.
+    pub fn check_credit(&self, conn: &mut Conn, account: &AccountId, model: &str) -> Result<()> {
+        if !self.bills(conn, account)? {
+            return Ok(());
+        }
+        match (price(conn, model)?, credits::balance(conn, account)?) {
+            (None, _) => Err(unpriced("billing is on", model)),
+            (Some(price), balance) if price != Default::default() && balance <= 0 => {
+                Err(credits::too_few(model, balance))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Counts a model call, and frees what it had reserved.
@@ -120,6 +141,9 @@ impl Gate {
         tokens: Tokens,
     ) -> Result<Usage> {
         let used = Usage::priced(tokens, price(tx, model)?);
+        if used.cost.0 > 0 && self.bills(tx, account)? {
+            credits::post(tx, account, (credits::Reason::Model, -(used.cost.0 as i64)), model, None)?;
+        }
         self.unreserve(tx, account, run)?;
         tx.execute(
             "INSERT INTO usage VALUES ($1, $2, $3, $4, $8, 1, $5, $6, $7)
@@ -162,6 +186,11 @@ impl Budget {
         let error = Error::new(Kind::PaymentRequired, format!("the budget of {whose}, {limit} {span}, is spent"));
         Some(error.hint(format!("{hint}; a day's budget starts anew at 00:00 UTC")))
     }
+}
+
+fn unpriced(why: &str, model: &str) -> Error {
+    Error::new(Kind::PaymentRequired, format!("{why}, and {} has no price", quote(model)))
+        .hint(format!("an admin sets one: murre usage set-price --model {model} --input DOLLARS --output DOLLARS"))
 }
 
 type Sum = (u64, Money);

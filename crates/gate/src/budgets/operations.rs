@@ -9,9 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Budget, COLUMNS, Money, Usage};
-use crate::{Area, Context, Effect, Name, Operation, Operations, Spec, accounts};
+use crate::accounts::{only_admins, whose};
+use crate::{Area, Context, Effect, Name, Operation, Operations, Spec};
 
+/// Limit: Models with a price.
 const PRICES: u32 = 2000;
+/// Limit: Rows of a usage report.
 const REPORT_ROWS: u32 = 10_000;
 
 pub fn operations() -> Operations<()> {
@@ -181,14 +184,6 @@ impl Operation for SetBudget {
 fn budgets(conn: &mut Conn, account: &AccountId) -> Result<Budgets> {
     let sql = format!("SELECT {COLUMNS} FROM budgets WHERE account = $1 ORDER BY agent, imposed");
     Ok(Budgets { budgets: conn.all(&sql, &[account])? })
-}
-
-fn only_admins(cx: &Context, account: &Option<String>) -> Result<()> {
-    if account.is_some() && !cx.is_admin() { Err(Error::forbidden("only an admin may give `account`")) } else { Ok(()) }
-}
-
-fn whose(conn: &mut Conn, me: &AccountId, account: &Option<String>) -> Result<AccountId> {
-    account.as_ref().map_or(Ok(me.clone()), |account| Ok(accounts::find(conn, account)?.id))
 }
 
 /// Lists what models cost, in dollars for a million tokens.

@@ -15,6 +15,7 @@ use tokio::sync::OwnedMutexGuard;
 use crate::Gate;
 use crate::tokens::Bearer;
 
+/// Limit: An `Idempotency-Key` is remembered for.
 const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize, Deserialize)]

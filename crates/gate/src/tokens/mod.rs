@@ -26,8 +26,11 @@ use crate::{Gate, Name, Scopes, Surface, accounts};
 
 define_id!(TokenId, TokenKind, "tok");
 
+/// Limit: Tokens of an account.
 const LIVE_TOKENS: u32 = 1000;
+/// Limit: Downloads a minute by a shared link.
 const LINK_USES_A_MINUTE: u32 = 60;
+/// Limit: An invitation lasts.
 const INVITATION_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Noting every use would make each read a write.
 const LAST_USE_GRAIN: Duration = Duration::from_secs(60);
@@ -172,8 +175,15 @@ pub fn for_link(gate: &Gate, tx: &mut Tx, account: &AccountId, name: &str, expir
     mint(gate, tx, account, terms)
 }
 
+/// A token that reads from one service, and that nobody holds: Murre shows it for a buyer, with [`Gate::identify_own`].
+pub fn for_sale(gate: &Gate, tx: &mut Tx, account: &AccountId, tool: &crate::Tool) -> Result<TokenId> {
+    let terms =
+        Terms { scopes: Scopes::service(tool.group()), ..Terms::full(&shorten(&format!("x402 {}", tool.name), 64))? };
+    mint(gate, tx, account, terms).map(|(id, _)| id)
+}
+
 /// Says whether the token was still unrevoked.
-pub(crate) fn revoke(tx: &mut Tx, account: &AccountId, id: &TokenId) -> Result<bool> {
+pub fn revoke(tx: &mut Tx, account: &AccountId, id: &TokenId) -> Result<bool> {
     let sql = "UPDATE tokens SET revoked = $3 WHERE account = $1 AND id = $2 AND revoked IS NULL";
     announce_voided(tx, account);
     Ok(tx.execute(sql, &[account, id, &tx.now()])? > 0)
@@ -288,6 +298,10 @@ impl Gate {
                 Ok((bearer, granted))
             }
         }
+    }
+
+    pub async fn identify_own(&self, token: &TokenId, peer: IpAddr, wanted: &str) -> Result<crate::Caller> {
+        self.identify_by(Some(Shown::Id(token.to_string())), peer, Surface::Api, wanted).await
     }
 
     /// Signs a browser in to the account that an identity provider vouches for. `way` is for the record.

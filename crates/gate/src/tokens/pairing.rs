@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Origin, Terms, admit_browser};
 use crate::{Area, Context, Effect, Gate, Name, Operation, Spec};
 
+/// Limit: A pairing code lasts.
 const LASTS: Duration = Duration::from_secs(120);
 const GUESSES: u32 = 5;
 const PAIR: &str = "account/pair";

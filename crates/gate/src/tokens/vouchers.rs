@@ -14,7 +14,7 @@ use crate::{Context, Gate, Request, Surface};
 impl Context {
     pub fn voucher(&self, operation: &str) -> Result<String> {
         let claim = format!("{}.{:.32}", self.bearer()?.token, random_hex());
-        Ok(format!("{claim}.{}", self.gate().key.sign(&["voucher", operation, &claim])))
+        Ok(format!("{claim}.{}", self.gate().key.sign_now(&["voucher", operation, &claim])))
     }
 }
 
@@ -23,7 +23,8 @@ impl Gate {
     pub async fn redeem(&self, voucher: &str, peer: IpAddr, operation: &str, arguments: Value) -> Result<Value> {
         let (claim, signature) = voucher.rsplit_once('.').unwrap_or_default();
         // Comparing hashes of both tells a guesser nothing by its timing.
-        let is_signed = self.key.sign(&[signature]) == self.key.sign(&[&self.key.sign(&["voucher", operation, claim])]);
+        let is_signed =
+            self.key.sign(&[signature]) == self.key.sign(&[&self.key.sign_now(&["voucher", operation, claim])]);
         let token = claim.split('.').next().filter(|_| is_signed).unwrap_or_default();
         let caller = self.identify_by(Some(Shown::Id(token.into())), peer, Surface::Api, operation).await?;
         self.call(caller, Request::new(operation, arguments)).await

@@ -19,6 +19,7 @@ use crate::{Folder, Mount, NETWORK, NO_SHELL, Plan, Process, Sandbox, Size, Term
 
 /// Where the working folder is, inside.
 pub const WORK: &str = "/work";
+/// Limit: Commands, terminals and engines of an account at once.
 const AT_ONCE: usize = 8;
 /// In case word of a stop was lost.
 const LOOK_EVERY: Duration = Duration::from_secs(5);

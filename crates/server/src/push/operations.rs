@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Subscription, count, place, seal};
 
+/// Limit: Browsers that get an account's notices.
 const BROWSERS: u32 = 50;
 const ENDPOINT_BYTES: usize = 4096;
 

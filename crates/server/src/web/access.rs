@@ -5,11 +5,11 @@ use murre_base::{Error, Result, Time};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::account::PAGES;
+use super::account;
 use super::agents::names;
 use super::fields::{action, choice, copyable, field, several};
 use super::form::{Form, Outcome, Posted, Problem};
-use super::layout::{Page, Section, tabs};
+use super::layout::{Page, Section};
 use super::visit::Visit;
 use super::{computer, mail, phone};
 
@@ -45,7 +45,7 @@ pub async fn page(visit: Visit) -> Page {
     let mail: mail::Status = visit.get("mail/status").await?;
     let phone::Status { xmpp, .. } = visit.get("phone/status").await?;
     let content = html! {
-        (tabs("Account", "/account/access", &PAGES))
+        (account::tabs(&visit, "/account/access"))
         dl.pairs.addresses {
             dt { "MCP" } dd { (copyable(&gate.link("mcp"))) }
             dt { "Exposed agents" } dd { (copyable(&gate.link("mcp/agents"))) }

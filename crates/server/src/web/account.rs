@@ -11,12 +11,12 @@ use super::agents::budget;
 use super::fields::{action, field, select};
 use super::form::{Form, Outcome, Posted};
 use super::google;
-use super::layout::{Page, Section, tabs};
+use super::layout::{Page, Section};
 use super::servers::Server;
 use super::text::visible;
 use super::visit::Visit;
 
-pub const PAGES: [(&str, &str); 7] = [
+const PAGES: [(&str, &str); 8] = [
     ("/account", "You"),
     ("/contact", "Reach your assistant"),
     ("/account/mail", "Mail"),
@@ -24,7 +24,13 @@ pub const PAGES: [(&str, &str); 7] = [
     ("/account/webhooks", "Webhooks"),
     ("/account/computer", "Computer"),
     ("/account/access", "Client access"),
+    ("/account/billing", "Billing"),
 ];
+
+pub fn tabs(visit: &Visit, current: &str) -> Markup {
+    let has_billing = visit.app.gate.settings.flag(&murre_gate::credits::BILLING);
+    super::layout::tabs("Account", current, &PAGES[..PAGES.len() - usize::from(!has_billing)])
+}
 
 #[derive(Deserialize)]
 struct Remembered {
@@ -43,7 +49,7 @@ struct Notifications {
 pub async fn page(visit: Visit) -> Page {
     let (me, Notifications { on, key }) = (&visit.me, visit.get("account/notifications").await?);
     let content = html! {
-        @if me.is_full() { (tabs("Account", "/account", &PAGES)) (profile(&visit)) }
+        @if me.is_full() { (tabs(&visit, "/account")) (profile(&visit)) }
         @else { h1 { "Account" } p { "This device is paired with " strong { (me.name) } "." } }
         section {
             h2 { "This browser" }

@@ -5,10 +5,10 @@ use murre_base::{Result, Time};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::account::PAGES;
+use super::account;
 use super::engines::Engine;
 use super::fields::{action, copyable, field, select};
-use super::layout::{Page, Section, tabs};
+use super::layout::{Page, Section};
 use super::text::{sentence, size};
 use super::visit::Visit;
 
@@ -27,7 +27,7 @@ pub async fn page(visit: Visit) -> Page {
     let mut engines: Vec<Engine> = visit.part("engine/list", json!({}), "engines").await?;
     engines.retain(|engine| engine.preset.is_some());
     let content = html! {
-        (tabs("Account", "/account/computer", &PAGES))
+        (account::tabs(&visit, "/account/computer"))
         p.quiet { "Your agents' shell, your engines and your SSH terminals share one working folder." }
         @if let Some(fault) = &status.fault { p.note { (sentence(fault)) } }
         dl.pairs {

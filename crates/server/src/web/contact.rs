@@ -6,9 +6,9 @@ use murre_base::Result;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::account::PAGES;
+use super::account;
 use super::fields::copyable;
-use super::layout::{Failure, Page, Section, tabs};
+use super::layout::{Failure, Page, Section};
 use super::visit::Visit;
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ async fn ways(visit: &Visit) -> Result<Vec<Way>> {
 pub async fn page(visit: Visit) -> Page {
     let title = "Reach your assistant";
     let content = html! {
-        @if visit.me.is_full() { (tabs("Account", "/contact", &PAGES)) } @else { h1 { (title) } }
+        @if visit.me.is_full() { (account::tabs(&visit, "/contact")) } @else { h1 { (title) } }
         section { h2 { "Web" } (copyable(&visit.app.gate.link(""))) }
         @for way in ways(&visit).await? {
             section id=(way.channel) {

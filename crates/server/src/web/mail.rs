@@ -4,10 +4,10 @@ use maud::{Markup, html};
 use murre_base::Result;
 use serde::Deserialize;
 
-use super::account::PAGES;
+use super::account;
 use super::agents::names;
 use super::fields::{action, copyable, field, select};
-use super::layout::{Page, Section, tabs};
+use super::layout::{Page, Section};
 use super::text::{count, visible};
 use super::visit::Visit;
 
@@ -48,7 +48,7 @@ pub struct Listener {
 pub async fn page(visit: Visit) -> Page {
     let status: Status = visit.get("mail/status").await?;
     let content = html! {
-        (tabs("Account", "/account/mail", &PAGES))
+        (account::tabs(&visit, "/account/mail"))
         @if let Some(address) = &status.address {
             section {
                 h2 { "Your address here" }

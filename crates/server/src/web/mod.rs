@@ -7,6 +7,7 @@ mod admin;
 mod agents;
 mod ask;
 mod assets;
+mod billing;
 mod cards;
 mod chart;
 mod computer;
@@ -95,6 +96,7 @@ pub fn routes() -> Router<App> {
         .route("/account", get(account::page))
         .route("/account/pair", post(account::pair))
         .route("/account/access", get(access::page).post(access::create))
+        .route("/account/billing", get(billing::page).post(billing::top_up))
         .route("/account/computer", get(computer::page))
         .route("/admin/engines", get(engines::page).post(engines::save))
         .route("/account/mail", get(mail::page))

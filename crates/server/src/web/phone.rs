@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::account::PAGES;
+use super::account;
 use super::agents::names;
 use super::contact::label;
 use super::fields::{action, copyable, field, hidden, select};
 use super::form::{Form, Outcome, Posted};
-use super::layout::{Page, Section, empty, tabs};
+use super::layout::{Page, Section, empty};
 use super::mail::Listener;
 use super::text::visible;
 use super::visit::Visit;
@@ -46,7 +46,7 @@ pub async fn page(visit: Visit) -> Page {
         (visit.get("phone/status").await?, names(&visit, "agent").await?);
     agents.retain(|name| name != "assistant" && visit.me.admin);
     let content = html! {
-        (tabs("Account", "/account/phone", &PAGES))
+        (account::tabs(&visit, "/account/phone"))
         @for fault in &faults { p.note { (visible(fault)) } }
         @if channels.is_empty() { (empty("SMS, WhatsApp and Telegram are off until an admin sets them up.", html! {})) }
         @for line in &channels { (line.render(&agents)) }

@@ -5,11 +5,11 @@ use murre_base::{Result, Time};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::account::PAGES;
+use super::account;
 use super::agents::names;
 use super::fields::{action, copyable, field, select};
 use super::form::{Form, Outcome, Posted};
-use super::layout::{Page, Section, tabs};
+use super::layout::{Page, Section};
 use super::text::visible;
 use super::visit::Visit;
 
@@ -39,7 +39,7 @@ struct Delivery {
 pub async fn page(visit: Visit) -> Page {
     let agents = names(&visit, "agent").await?;
     let content = html! {
-        (tabs("Account", PATH, &PAGES))
+        (account::tabs(&visit, PATH))
         section {
             h2 { "New webhook" }
             p.quiet { "Another program posts to it, and an agent gets your instruction with what was posted." }

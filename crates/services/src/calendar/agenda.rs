@@ -16,6 +16,7 @@ use super::event::DAY;
 use super::{COLUMNS, Stored};
 use crate::{Services, apart};
 
+/// Limit: Days in one calendar listing.
 const DAYS: i32 = 2 * 366;
 const OCCURRENCES: usize = 200_000;
 const GAPS: usize = 100;

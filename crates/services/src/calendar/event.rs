@@ -14,6 +14,7 @@ use super::zones;
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// A date begins up to 26 hours apart around the world.
 const SLACK: SignedDuration = SignedDuration::from_hours(27);
+/// Limit: Reminders of an event.
 pub const REMINDERS: usize = 5;
 /// In minutes before the start. A reminder on the morning of an all-day event comes after it.
 pub const REMINDER_RANGE: std::ops::RangeInclusive<i32> = -1440..=40_320;

@@ -52,7 +52,7 @@ impl Operation<Services> for Import {
     }
 }
 
-fn read(file: &[u8], own: &TimeZone, now: Time) -> Result<(Vec<Columns>, Imported)> {
+pub fn read(file: &[u8], own: &TimeZone, now: Time) -> Result<(Vec<Columns>, Imported)> {
     let (blocks, mut events, mut imported) = (content_lines::read(file)?, Vec::new(), Imported::default());
     if blocks.iter().all(|block| block.kind != "VCALENDAR") {
         return Err(wrong_kind(file, "VCALENDAR", "iCalendar (.ics)"));

@@ -4,7 +4,7 @@ mod agenda;
 mod editing;
 mod event;
 mod export;
-mod import;
+pub mod import;
 mod reminders;
 mod zones;
 
@@ -19,7 +19,9 @@ use crate::Services;
 use crate::exchange::check_size;
 use event::Event;
 
+/// Limit: Events of an account.
 const EVENTS: u32 = 100_000;
+/// Limit: Repeating events of an account.
 const SERIES: u32 = 5000;
 
 pub fn operations() -> Operations<Services> {
@@ -53,7 +55,7 @@ impl Stored {
 }
 
 /// An event as the columns of its row. An import makes these ahead of its transaction.
-struct Columns {
+pub struct Columns {
     uid: String,
     bounds: (Time, Time),
     repeats: bool,

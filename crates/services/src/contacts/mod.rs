@@ -1,7 +1,7 @@
 //! The address book.
 
-mod card;
-mod vcard;
+pub mod card;
+pub mod vcard;
 
 use jiff::civil::Date;
 use murre_base::db::{Conn, FromRow, Param, Row, Tx};
@@ -20,6 +20,7 @@ use crate::exchange::check_size;
 use crate::limits::{Text, check_room};
 use card::{Card, Fields, digits};
 
+/// Limit: Contacts of an account.
 const CONTACTS: u32 = 25_000;
 /// Mail addresses, phone numbers or addresses that are given at once.
 const OF_A_KIND: usize = 50;
@@ -68,7 +69,7 @@ impl Stored {
 }
 
 /// A card as the columns of its row, made ahead of the transaction.
-struct Columns {
+pub struct Columns {
     uid: String,
     place: String,
     words: String,

@@ -35,7 +35,7 @@ impl Operation<Services> for Import {
     }
 }
 
-fn read(file: &[u8]) -> Result<(Vec<Columns>, Imported)> {
+pub fn read(file: &[u8]) -> Result<(Vec<Columns>, Imported)> {
     let (blocks, mut contacts, mut imported) = (content_lines::read(file)?, Vec::new(), Imported::default());
     if blocks.iter().all(|block| block.kind != "VCARD") {
         return Err(wrong_kind(file, "VCARD", "vCard (.vcf)"));

@@ -17,6 +17,7 @@ use crate::Services;
 /// A link is this, and then its code.
 pub const SHARED_PATH: &str = "shared";
 const DOWNLOAD_BYTES: u64 = 1 << 20;
+/// Limit: A shared link lasts at most.
 const LINK_HOURS: u64 = 30 * 24;
 
 pub fn operations() -> Operations<Services> {

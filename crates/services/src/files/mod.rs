@@ -26,6 +26,7 @@ pub const QUOTA: Setting = Setting {
     form: Form::Number { default: 1024, min: 0, max: 1_000_000 },
 };
 
+/// Limit: Files of an account.
 const FILES: u32 = 20_000;
 /// Of one row, so that reading a little fetches little.
 const PART_BYTES: usize = 64 << 10;

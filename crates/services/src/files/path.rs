@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 
+/// Limit: A file's path.
 const BYTES: usize = 1024;
 const NAME_BYTES: usize = 255;
 

@@ -13,7 +13,9 @@ use crate::Services;
 use crate::deletion::{Deleted, delete};
 use crate::limits::{Text, check_room};
 
+/// Limit: Notes of an account.
 const NOTES: u32 = 20_000;
+/// Limit: A note.
 const TEXT_CHARS: usize = 100_000;
 const TITLE_CHARS: usize = 200;
 const EXCERPT_CHARS: usize = 300;

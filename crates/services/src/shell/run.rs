@@ -10,10 +10,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+/// Limit: A shell command.
 const COMMAND_BYTES: usize = 100_000;
+/// Limit: A shell command's time.
 const SECONDS: u64 = 1800;
 /// Of each stream, this much of the beginning is returned, and as much of the end.
 const KEPT_BYTES: usize = 32 << 10;
+/// Limit: Each stream of a shell command.
 /// A command that writes more to one stream is ended.
 const OUTPUT_BYTES: usize = 16 << 20;
 

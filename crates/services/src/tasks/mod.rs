@@ -13,8 +13,11 @@ use crate::deletion::{Deleted, delete};
 use crate::limits::{Text, check_room};
 use crate::{Begin, Services};
 
+/// Limit: Tasks of an account.
 const TASKS: u32 = 50_000;
+/// Limit: A task's title.
 const TITLE_CHARS: usize = 500;
+/// Limit: A task's details.
 const DETAILS_CHARS: usize = 10_000;
 
 pub fn operations() -> Operations<Services> {

@@ -17,6 +17,7 @@ use crate::limits::{Part, Text};
 use crate::providers::{PATIENCE, read};
 use crate::{Services, apart};
 
+/// Limit: Redirects of a fetched page.
 const REDIRECTS: usize = 8;
 
 /// Reads a web page as text. `next_offset` leads to the rest.

@@ -31,6 +31,7 @@ pub const SEARXNG_URL: Setting = Setting {
 const BRAVE: Provider = Provider { name: "Brave", address: "https://api.search.brave.com", setting: &BRAVE_URL };
 const SEARXNG: Provider = Provider { name: "SearXNG", address: "", setting: &SEARXNG_URL };
 
+/// Limit: A web search.
 /// These three are Brave's limits.
 const QUERY_CHARS: usize = 400;
 const QUERY_WORDS: usize = 50;

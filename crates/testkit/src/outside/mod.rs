@@ -1,10 +1,11 @@
-//! The APIs that services ask, on one address: Brave, SearXNG, Open-Meteo, YouTube and Google.
+//! The APIs that services ask, on one address: Brave, SearXNG, Open-Meteo, YouTube, Google and Stripe.
 //!
 //! Each refuses what its reference says that it refuses, in its own form. A search finds nothing for `nothing`, and
 //! otherwise 15 results.
 
 mod accounts;
 mod search;
+mod stripe;
 mod workspace;
 
 use std::collections::{HashMap, VecDeque};
@@ -35,7 +36,7 @@ pub struct World {
 }
 
 impl Outside {
-    /// Brave's and YouTube's, and the secret of Google's client.
+    /// Brave's, YouTube's and Stripe's, and the secret of Google's client and of Stripe's endpoint.
     pub const KEY: &str = "the-outside's-key";
     pub const CLIENT: &str = "murre.apps.example";
 
@@ -108,6 +109,8 @@ async fn answer(State(world): State<Arc<Mutex<World>>>, uri: Uri, headers: Heade
         "/v1/search" => search::places(request),
         "/v1/forecast" => search::forecast(request),
         "/o/oauth2/v2/auth" => world.google.authorize(request),
+        "/v1/checkout/sessions" => stripe::checkout(request, world.requests.len()),
+        page if page.starts_with("/c/pay/") => "Stripe's page".into_response(),
         "/token" => world.google.token(request),
         "/revoke" => world.google.revoke(request),
         path => workspace::answer(&mut world.google, path, request),

@@ -1,7 +1,7 @@
 //! Mailboxes elsewhere, by IMAP and SMTP with an app password. Nothing of them is stored but how to reach them.
 
 mod client;
-mod names;
+pub mod names;
 mod operations;
 
 use murre_base::http::Outbound;

@@ -13,6 +13,7 @@ use crate::mail::format::Address;
 use crate::mail::{service, smtp};
 use crate::net::Endpoint;
 
+/// Limit: Connected mailboxes of an account.
 const MAILBOXES: u32 = 5;
 /// Their domains, and their servers for IMAP and SMTP.
 const PROVIDERS: [(&[&str], &str, &str); 4] = [

@@ -9,7 +9,9 @@ use mail_parser::parsers::MessageStream;
 use mail_parser::{ContentType, Header, HeaderValue, MessageParser};
 use murre_base::{Error, Result};
 
+/// Limit: Depth of a mail's parts.
 const DEPTH: u32 = 30;
+/// Limit: Parts of a mail.
 const PARTS: u32 = 1000;
 const HEAD_BYTES: usize = 256 << 10;
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Channels;
 use crate::mail::store::{Folder, INBOX, USUAL};
 
+/// Limit: Mail folders of an account.
 const FOLDERS: usize = 1000;
 const NAME_BYTES: usize = 255;
 

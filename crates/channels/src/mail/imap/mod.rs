@@ -10,7 +10,7 @@ mod listing;
 mod search;
 mod selected;
 mod session;
-mod structure;
+pub mod structure;
 pub mod syntax;
 mod view;
 

@@ -20,7 +20,7 @@ use crate::mail::store::Folder;
 use crate::net::{Connection, Held, Holder, from_base64, plain};
 
 const OFFERS: &str = "IMAP4rev1 LITERAL+ SASL-IR ID IDLE MOVE UIDPLUS UNSELECT NAMESPACE CHILDREN SPECIAL-USE";
-/// Of a command, without the message that it appends.
+/// Limit: An IMAP command, without its message.
 const COMMAND_BYTES: usize = 64 << 10;
 /// IMAP allows a server no less.
 const IDLE: Duration = Duration::from_secs(31 * 60);

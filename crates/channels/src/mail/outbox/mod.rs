@@ -40,6 +40,7 @@ pub const DAILY_LIMIT: Setting = Setting {
 };
 
 const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
+/// Limit: Mails of an account that wait to be sent.
 const WAITING: u32 = 500;
 
 /// Who gets a message, and how far that has come.

@@ -21,6 +21,7 @@ use crate::mail::{domain, host, signing, store};
 
 /// In seconds. The last one repeats.
 const PAUSES: [u64; 7] = [5, 30, 120, 600, 1800, 3600, 4 * 3600];
+/// Limit: Sending a mail is tried for.
 const GIVES_UP_AFTER: Duration = Duration::from_secs(3 * 24 * 3600);
 
 struct Try {

@@ -16,6 +16,7 @@ use crate::mail::store::{self, DRAFTS, Folder, Mail, SENT};
 use crate::mail::{CHANNEL, RECIPIENTS};
 use crate::senders;
 
+/// Limit: The text of a mail that an agent writes.
 const TEXT_CHARS: usize = 200_000;
 
 pub fn operations() -> Operations<Channels> {

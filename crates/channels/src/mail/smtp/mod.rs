@@ -1,7 +1,7 @@
 //! SMTP: taking mail from other servers and from mail clients, and handing it on.
 
 mod client;
-mod data;
+pub mod data;
 mod server;
 mod submit;
 

@@ -1,0 +1,25 @@
+//! What `scripts/fuzz` feeds. Each target takes any bytes, and panics if a parser breaks its promise.
+
+use crate::config::document;
+use crate::listing::Definition;
+use crate::mirror;
+use crate::oauth::Challenge;
+use crate::variables::Variables;
+
+pub fn config(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    for written in document::read(&text).unwrap_or_default().into_iter().filter_map(|found| found.written.ok()) {
+        let _ = (written.approval(), written.guess_name());
+        if let Ok(launch) = written.entry.launch(None) {
+            let _ = (launch.check(true, true), Variables(Default::default()).fill(&launch, true));
+        }
+    }
+}
+
+/// What a server says: a challenge, or a tool's definition.
+pub fn definitions(bytes: &[u8]) {
+    Challenge::parse(&String::from_utf8_lossy(bytes));
+    if let Ok(Ok(definition)) = serde_json::from_slice(bytes).map(Definition::parse) {
+        let _ = (mirror::marked(&definition.schema()), definition.extras(), definition.description());
+    }
+}

@@ -1,0 +1,107 @@
+//! `murre backup`, `restore`, `migrate` and `admin rotate-key`. They work on the database itself, so they take the
+//! server's `MURRE_DATA`, `MURRE_DATABASE_URL` and `MURRE_SECRET_KEY`.
+
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use murre_base::db::Db;
+use murre_base::metrics::Metrics;
+use murre_base::{Clock, Error, Result};
+use murre_services::apart;
+
+use super::Exit;
+use super::terminal::{note, say};
+use crate::folder::Folder;
+use crate::instance::Claim;
+use crate::instance::storage::{Restored, migrations};
+
+#[derive(Args)]
+pub struct Backup {
+    /// A new file, or - for standard output.
+    file: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Restore {
+    file: PathBuf,
+    /// The secret.key that the backup was made with, if the data folder has another or none.
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Puts the backup in the place of the database that is there. A SQLite file is kept under another name.
+    #[arg(long)]
+    replace: bool,
+}
+
+#[derive(Args)]
+pub struct Migrate {
+    /// Copies the data folder's SQLite database into the empty one that MURRE_DATABASE_URL names.
+    #[arg(long)]
+    to_postgres: bool,
+}
+
+impl Backup {
+    pub async fn run(self) -> Result<Exit> {
+        let claim = Claim::beside(Folder::find()?)?;
+        let key = claim.key_source();
+        let rows = apart(move || {
+            if self.file.as_os_str() != "-" {
+                return claim.back_up_to(&self.file);
+            }
+            let mut out = BufWriter::new(std::io::stdout().lock());
+            let rows = claim.back_up(&mut out)?;
+            out.flush()
+                .map(|()| rows)
+                .map_err(|error| Error::internal(format!("the backup cannot be written: {error}")))
+        });
+        note(format_args!(
+            "The backup has {} rows. It cannot be restored without the key: keep {key} too, somewhere else.",
+            rows.await?
+        ));
+        note("config.json and the working folders in `computers` are not in it.");
+        Ok(Exit::Done)
+    }
+}
+
+impl Restore {
+    pub async fn run(self) -> Result<Exit> {
+        let claim = Claim::take(Folder::find()?)?;
+        let Restored { made, paused, replaced } =
+            apart(move || claim.restore(&self.file, self.key.as_deref(), self.replace)).await?;
+        say(format_args!("The database is as it was at {made}. What was revoked or deleted since is back."));
+        replaced.inspect(|file| say(format_args!("The one that was there is now {}.", file.display())));
+        for name in paused {
+            let (name, why) = (super::terminal::harmless(&name), "its runs may have made their writes since");
+            say(format_args!(
+                "The account {name} is paused: {why}. Its owner looks at them, then runs: murre account resume"
+            ));
+        }
+        Ok(Exit::Done)
+    }
+}
+
+impl Migrate {
+    pub async fn run(self) -> Result<Exit> {
+        let claim = Claim::take(Folder::find()?)?;
+        if self.to_postgres {
+            let old = apart(move || claim.move_to_postgres()).await?;
+            say(format_args!(
+                "Everything is in PostgreSQL. Start Murre with MURRE_DATABASE_URL set. The SQLite file is now {}.",
+                old.display()
+            ));
+        } else {
+            Db::open(claim.existing()?, migrations(), Clock::default(), &Metrics::default()).await?;
+            say("The database is up to date.");
+        }
+        Ok(Exit::Done)
+    }
+}
+
+pub async fn rotate_key() -> Result<Exit> {
+    let claim = Claim::take(Folder::find()?)?;
+    let key = claim.key_source();
+    let count = apart(move || claim.rotate_key()).await?;
+    say(format_args!("{count} secrets are encrypted with the new key. Every node needs it as {key}."));
+    say("Older backups need the old key. Make a new one.");
+    Ok(Exit::Done)
+}

@@ -1,0 +1,25 @@
+//! Sets the scene for `tests/peers/x402.js`, which has the official client and a facilitator.
+
+use murre_testkit::OWNER;
+
+use super::*;
+use crate::peers::{peer, run};
+
+#[tokio::test]
+#[ignore = "needs the peers"]
+async fn the_official_client_pays_for_a_call_and_a_payment_works_once() {
+    let murre = with_shop("auto").await;
+    let sell = |operation: &str| json!({ "operation": operation, "credits": 2500 });
+    murre.post("billing/sell", sell("shop/refund")).await.is_refused("invalid_arguments", "no `read`");
+    assert_ne!(murre.post("billing/sell", sell("token/list")).await.status, 200);
+    murre.ok("billing/sell", sell("shop/look")).await;
+    run(&murre, "node", &[peer("x402.js").to_str().unwrap(), &murre.url, OWNER], "").await;
+
+    assert_eq!(murre.shop.ledger(), ["look paid", "look once", "look failing", "look unsettled", "look unknown"]);
+    let sales = json!(murre.records(json!({ "tool": "billing/sale" })).await);
+    assert_eq!(column(&sales, "decision"), ["allowed", "allowed", "denied", "denied"], "{sales}");
+    assert_eq!(
+        murre.records(json!({ "tool": "shop/look" })).await.iter().filter(|it| it["decision"] == "allowed").count(),
+        5
+    );
+}

@@ -1,0 +1,14 @@
+//! Keeping what is stored, and getting rid of it: backups, upgrades, the key, retention, export and erasure.
+
+mod backup;
+mod doctor;
+mod furnish;
+mod leaving;
+mod upgrade;
+
+use std::fs;
+
+use crate::channels::Exchange;
+use crate::*;
+
+use furnish::Furnished;

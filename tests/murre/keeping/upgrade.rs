@@ -1,0 +1,75 @@
+//! Data folders of earlier releases, which `tests/upgrade` keeps.
+
+use std::path::{Path, PathBuf};
+
+use super::*;
+
+const FILES: [&str; 2] = ["murre.db", "secret.key"];
+
+fn put_in(murre: &Murre, kept: &Path) -> Furnished {
+    fs::create_dir(murre.data()).unwrap();
+    for file in FILES {
+        fs::copy(kept.join(file), murre.data().join(file)).unwrap();
+    }
+    serde_json::from_slice(&fs::read(kept.join("expected.json")).unwrap()).unwrap()
+}
+
+/// On PostgreSQL, each is moved there first.
+#[tokio::test]
+async fn every_kept_data_folder_opens_whole() {
+    if let Some(new) = std::env::var_os("KEEP_DATA_FOLDER") {
+        keep(&Path::new("tests/upgrade").join(new)).await;
+    }
+    let all: Vec<PathBuf> = fs::read_dir("tests/upgrade").unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!all.is_empty());
+    for kept in all {
+        let mut it = furnish::prepare().await;
+        let furnished = put_in(&it, &kept);
+        if it.database.url().is_some() {
+            it.operator(&["migrate", "--to-postgres"]).await.is(0, "Everything is in PostgreSQL");
+            put_back(&it);
+            it.operator(&["migrate", "--to-postgres"]).await.is(1, "has Murre's tables already");
+        }
+        it.boot().await;
+        furnished.is_whole_in(&it).await;
+    }
+}
+
+fn put_back(murre: &Murre) {
+    fs::rename(murre.data().join("murre.db.moved"), murre.data().join("murre.db")).unwrap();
+}
+
+/// It fails for a folder that is there already.
+async fn keep(folder: &Path) {
+    let (mut it, furnished) = Furnished::start().await;
+    it.stop().await;
+    it.operator(&["admin", "rotate-key"]).await.is(0, "");
+    fs::create_dir(folder).unwrap();
+    it.database.execute(&format!("PRAGMA page_size = 1024; VACUUM INTO '{}/murre.db'", folder.display()));
+    fs::copy(it.data().join("secret.key"), folder.join("secret.key")).unwrap();
+    fs::write(folder.join("expected.json"), format!("{}\n", json!(furnished))).unwrap();
+}
+
+#[tokio::test]
+async fn an_upgrade_copies_a_sqlite_database_before_it_migrates() {
+    let mut murre = start().await;
+    murre.ok("notes/add", json!({ "text": "from before" })).await;
+    murre.stop().await;
+    let copies = |murre: &Murre| -> Vec<_> {
+        let all = fs::read_dir(murre.data()).unwrap().map(|entry| entry.unwrap().path());
+        all.filter(|path| path.to_str().unwrap().contains("murre.db.before-")).collect()
+    };
+    murre.operator(&["migrate"]).await.is(0, "up to date");
+    assert!(copies(&murre).is_empty());
+
+    murre.database.execute("DROP TABLE tasks; DELETE FROM migrations WHERE feature = 'tasks'");
+    murre.boot().await;
+    murre.ok("tasks/add", json!({ "title": "from after" })).await;
+    murre.stop().await;
+    if murre.database.url().is_none() {
+        let copy = &copies(&murre)[0];
+        assert_eq!(std::os::unix::fs::MetadataExt::mode(&fs::metadata(copy).unwrap()) & 0o077, 0);
+        let bytes = String::from_utf8_lossy(&fs::read(copy).unwrap()).into_owned();
+        assert!(bytes.contains("from before") && !bytes.contains("CREATE TABLE tasks"));
+    }
+}

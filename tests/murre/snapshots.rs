@@ -1,0 +1,110 @@
+//! What users' programs depend on, and the reference of limits. A change to any of it must show in review.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use murre_testkit::snapshot;
+
+use crate::*;
+
+/// The Rust files under a folder, in order.
+fn sources(folder: &Path) -> Vec<String> {
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.retain(|path| path.is_dir() || path.extension().is_some_and(|it| it == "rs"));
+    paths.iter().flat_map(|it| if it.is_dir() { sources(it) } else { vec![fs::read_to_string(it).unwrap()] }).collect()
+}
+
+/// With a line for each operation.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_openapi_document_is_as_it_was_reviewed() {
+    let mut document = services::with_every_key().await.get(murre_testkit::OWNER, "/api/v1/openapi.json").await.body;
+    document["info"]["version"] = "any".into();
+    let paths = document["paths"].take();
+    let mut lines: Vec<_> = paths.as_object().unwrap().iter().map(|(path, it)| format!("{path:?}:{it}")).collect();
+    lines.sort();
+    let paths = format!("\"paths\":{{\n{}\n}}", lines.join(",\n"));
+    snapshot("tests/snapshots/openapi.json", &(document.to_string().replace("\"paths\":null", &paths) + "\n"));
+}
+
+/// It reads the source as rustfmt lays it out: an item begins and ends at the margin.
+#[test]
+fn the_public_rust_api_is_as_it_was_reviewed() {
+    let root = fs::read_to_string("src/lib.rs").unwrap();
+    let exports: Vec<_> = root.lines().filter(|line| line.starts_with("pub ")).collect();
+    let words = |line: &str| line.split(|c: char| !c.is_alphanumeric()).map(String::from).collect::<Vec<_>>();
+    let mut api = exports.join("\n") + "\n";
+    let exported: Vec<_> = words(&api).into_iter().filter(|word| word.starts_with(char::is_uppercase)).collect();
+    for source in sources("src/library".as_ref()) {
+        let (mut attributes, mut item, mut is_in_signature) = (String::new(), None, false);
+        for line in source.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with("//")) {
+            let own = line.trim_start();
+            if line.starts_with("#[") {
+                attributes += &format!("{line}\n");
+            } else if own == line {
+                let is_item = ["pub struct", "pub enum", "impl"].iter().any(|start| line.starts_with(start));
+                item = Some(line).filter(|_| is_item && words(line).iter().any(|word| exported.contains(word)));
+                let attributes = std::mem::take(&mut attributes);
+                api.extend(item.map(|line| format!("\n{attributes}{}\n", line.trim_end_matches([' ', '{', '}']))));
+            } else if item.is_some_and(|it| it.starts_with("pub enum") || own.starts_with("pub ") || is_in_signature) {
+                is_in_signature = (is_in_signature || own.contains("fn ")) && !line.ends_with('{');
+                api += &format!("{}\n", line.trim_end_matches([' ', '{']));
+            }
+        }
+    }
+    snapshot("tests/snapshots/library.txt", &api);
+}
+
+/// A constant is listed if its comment begins with `Limit:`. Its name gives the unit.
+#[test]
+fn the_reference_of_limits_is_a_snapshot_of_the_code() {
+    let mut page =
+        "# Limits\n\nThis page is made from the code. It has the fixed limits; others are [settings](settings.md).\n"
+            .to_owned();
+    for (folder, title) in [
+        ("server", "The API and the web app"),
+        ("gate", "Accounts, tokens and money"),
+        ("agent", "Agents and runs"),
+        ("engines", "Models and engines"),
+        ("connectors", "Servers"),
+        ("services", "Services"),
+        ("base", "Searches and repeating times"),
+        ("channels", "Mail, chats, webhooks and SSH"),
+        ("sandbox", "Sandboxes"),
+    ] {
+        page += &format!("\n## {title}\n\n| What | Limit |\n|---|---|\n");
+        for source in sources(format!("crates/{folder}/src").as_ref()) {
+            for marked in source.split("/// Limit: ").skip(1) {
+                let (what, rest) = marked.split_once(".\n").unwrap();
+                let constant = rest.split_once("const ").unwrap().1.split_once(';').unwrap().0;
+                page += &format!("| {what} | {} |\n", amount(constant));
+            }
+        }
+    }
+    snapshot("docs/reference/limits.md", &page);
+}
+
+/// From the likes of `BODY_BYTES: usize = 4 << 20`.
+fn amount(constant: &str) -> String {
+    let ((name, _), (_, value)) = (constant.split_once(':').unwrap(), constant.split_once(" = ").unwrap());
+    let number = |digits: &str| digits.trim().replace('_', "").parse::<u64>().expect(constant);
+    let factor = |it: &str| it.split_once("<<").map_or_else(|| number(it), |(base, by)| number(base) << number(by));
+    let mut size: u64 =
+        value.trim_start_matches("Duration::from_secs(").trim_end_matches(')').split('*').map(factor).product();
+    let units: &[(u64, &str)] = match name.rsplit('_').next().unwrap() {
+        "BYTES" => &[(1 << 20, " MiB"), (1 << 10, " KiB"), (1, " bytes")],
+        "CHARS" => &[(1, " characters")],
+        "HOURS" => &[(24, " days"), (1, " hours")],
+        last if last == "SECONDS" || value.starts_with("Duration") => {
+            &[(86_400, " days"), (3600, " hours"), (60, " minutes"), (1, " seconds")]
+        }
+        _ => &[(1, "")],
+    };
+    let (step, unit) =
+        units.iter().find(|(step, _)| size.is_multiple_of(*step) && (size > *step || *step % 6 != 0)).unwrap();
+    size /= step;
+    let digits = size.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",") + unit
+}

@@ -1,0 +1,30 @@
+// The part of the journey in which an admin gives credit, and a member tops up.
+import { test } from "node:test";
+import { inspect, open } from "./browser.js";
+import { fill, page, sees, submit, url } from "./steps.js";
+
+const post = async (token, operation, input) => {
+  const request = { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(input) };
+  return (await (await fetch(`${url}/api/v1/${operation}`, request)).json()).data;
+};
+
+export function billing() {
+  test("a member sees the credit that an admin gave, and is sent to Stripe for more", async () => {
+    const [{ value: token }] = await page.context().cookies();
+    const { link } = await post(token, "account/create", { name: "payer" });
+    await post(token, "settings/set", { name: "MURRE_BILLING", value: "true" });
+    await page.goto(`${url}/account/billing`);
+    await fill({ Account: "payer", Credits: "2500000" });
+    await submit("Give");
+    await inspect(page, "billing-admin");
+
+    const member = await open();
+    await member.goto(link);
+    await submit("Sign in", member);
+    await member.goto(`${url}/account/billing`);
+    await sees("$2.50", member);
+    await inspect(member, "billing");
+    await submit("Top up", member);
+    await sees("Stripe's page", member);
+  });
+}
