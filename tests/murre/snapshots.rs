@@ -44,6 +44,7 @@ fn the_public_rust_api_is_as_it_was_reviewed() {
                 attributes += &format!("{line}\n");
             } else if own == line {
                 let is_item = ["pub struct", "pub enum", "impl"].iter().any(|start| line.starts_with(start));
+                let line = line.split('(').next().unwrap();
                 item = Some(line).filter(|_| is_item && words(line).iter().any(|word| exported.contains(word)));
                 let attributes = std::mem::take(&mut attributes);
                 api.extend(item.map(|line| format!("\n{attributes}{}\n", line.trim_end_matches([' ', '{', '}']))));

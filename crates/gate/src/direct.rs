@@ -169,7 +169,7 @@ impl Gate {
             }
             None => {
                 let permit;
-                (permit, receipt) = self.admit_direct(&bearer, &tool, arguments, receipt, entry).await?;
+                (permit, receipt) = Box::pin(self.admit_direct(&bearer, &tool, arguments, receipt, entry)).await?;
                 arguments = permit.arguments;
                 Books { trail: Trail::Open(permit.record), receipt, ..Books::default() }
             }

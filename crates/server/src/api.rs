@@ -92,7 +92,8 @@ pub async fn identify(
 ) -> Result<Caller> {
     let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let token = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    app.gate.identify(Credential { token, peer: peer.ip(), surface }, wanted).await
+    // Boxed, its kilobytes are freed before a request begins to wait.
+    Box::pin(app.gate.identify(Credential { token, peer: peer.ip(), surface }, wanted)).await
 }
 
 pub async fn arguments(body: Body) -> Result<Value> {

@@ -17,8 +17,9 @@ fn put_in(murre: &Murre, kept: &Path) -> Furnished {
 /// On PostgreSQL, each is moved there first.
 #[tokio::test]
 async fn every_kept_data_folder_opens_whole() {
-    if let Some(new) = std::env::var_os("KEEP_DATA_FOLDER") {
-        keep(&Path::new("tests/upgrade").join(new)).await;
+    let new = std::env::var_os("KEEP_DATA_FOLDER").map(|name| Path::new("tests/upgrade").join(name));
+    if let Some(new) = new.filter(|folder| !folder.exists()) {
+        keep(&new).await;
     }
     let all: Vec<PathBuf> = fs::read_dir("tests/upgrade").unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!all.is_empty());
@@ -39,7 +40,6 @@ fn put_back(murre: &Murre) {
     fs::rename(murre.data().join("murre.db.moved"), murre.data().join("murre.db")).unwrap();
 }
 
-/// It fails for a folder that is there already.
 async fn keep(folder: &Path) {
     let (mut it, furnished) = Furnished::start().await;
     it.stop().await;

@@ -84,7 +84,8 @@ impl Driver {
         let what = match action {
             Action::Think(request) => {
                 let mut thought = Thought::of(&request);
-                watch.unless_over(request.think(runtime, journal, &mut thought)).await;
+                // Pinned here, it is held once and not twice.
+                watch.unless_over(std::pin::pin!(request.think(runtime, journal, &mut thought))).await;
                 runtime.reports.thought(&journal.run.run, &thought.model, thought.tokens, begun.elapsed());
                 What::Thought(thought)
             }

@@ -78,7 +78,7 @@ impl Operation<Runtime> for Ask {
             return following.from(run, patience).await;
         }
         // A repeated request: its run began earlier.
-        Wait { id: run.run, wait_seconds }.call(runtime, cx).await
+        Box::pin(Wait { id: run.run, wait_seconds }.call(runtime, cx)).await
     }
 }
 

@@ -22,7 +22,7 @@ const CERTIFICATE: Setting = Setting {
     form: Form::Text,
 };
 const KEY: Setting =
-    Setting { name: "MURRE_TLS_KEY", doc: "A PEM file with that certificate's key.", form: Form::Text };
+    Setting { name: "MURRE_TLS_KEY", doc: "A PEM file with the key of MURRE_TLS_CERT.", form: Form::Text };
 
 pub fn is_set(settings: &Settings) -> bool {
     SETTINGS.iter().any(|setting| settings.text(setting).is_some())

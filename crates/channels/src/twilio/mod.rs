@@ -21,11 +21,12 @@ pub const SETTINGS: [&Setting; 6] = [&ACCOUNT, &TOKEN, &SMS_NUMBER, &WHATSAPP_NU
 
 const ACCOUNT: Setting =
     Setting { name: "TWILIO_ACCOUNT_SID", doc: "The Twilio account, for SMS and WhatsApp.", form: Form::Text };
-const TOKEN: Setting = Setting { name: "TWILIO_AUTH_TOKEN", doc: "Its auth token.", form: Form::Secret };
+const TOKEN: Setting =
+    Setting { name: "TWILIO_AUTH_TOKEN", doc: "The Twilio account's auth token.", form: Form::Secret };
 const SMS_NUMBER: Setting =
-    Setting { name: "TWILIO_SMS_NUMBER", doc: "Its number for SMS, with the country code.", form: Form::Text };
+    Setting { name: "TWILIO_SMS_NUMBER", doc: "The Twilio number for SMS, with the country code.", form: Form::Text };
 const WHATSAPP_NUMBER: Setting =
-    Setting { name: "TWILIO_WHATSAPP_NUMBER", doc: "Its number for WhatsApp.", form: Form::Text };
+    Setting { name: "TWILIO_WHATSAPP_NUMBER", doc: "The Twilio number for WhatsApp.", form: Form::Text };
 const DAILY_LIMIT: Setting = Setting {
     name: "TWILIO_DAILY_LIMIT",
     doc: "How many messages each account may send through Twilio in a day, with its agents' answers.",

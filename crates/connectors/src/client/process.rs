@@ -32,6 +32,7 @@ signal KILL "$1"
 /// After its input is closed, and again after SIGTERM.
 const TIME_TO_EXIT: Duration = Duration::from_millis(400);
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each server, and most are of the large kind")]
 pub enum Process {
     Ordinary {
         child: Child,

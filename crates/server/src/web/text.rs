@@ -116,6 +116,15 @@ pub fn who(label: &str) -> String {
     parts.map_or(label.into(), |(name, rest)| format!("{name}{rest}"))
 }
 
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1024 => format!("{bytes} B"),
+        1024..0x10_0000 => format!("{} KB", bytes >> 10),
+        0x10_0000..0x4000_0000 => format!("{:.1} MB", bytes as f64 / f64::from(1 << 20)),
+        _ => format!("{:.1} GB", bytes as f64 / f64::from(1 << 30)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -140,14 +149,5 @@ mod tests {
     fn hidden_characters_are_shown_by_their_numbers() {
         let shown = visible("a\u{202e}<b\u{e0041}\n").into_string();
         assert!(shown.contains("U+202E</span>&lt;b") && shown.ends_with("U+E0041</span>\n"), "{shown}");
-    }
-}
-
-pub fn size(bytes: u64) -> String {
-    match bytes {
-        ..1024 => format!("{bytes} B"),
-        1024..0x10_0000 => format!("{} KB", bytes >> 10),
-        0x10_0000..0x4000_0000 => format!("{:.1} MB", bytes as f64 / f64::from(1 << 20)),
-        _ => format!("{:.1} GB", bytes as f64 / f64::from(1 << 30)),
     }
 }

@@ -30,7 +30,7 @@ pub const CLIENT_ID: Setting = Setting {
 };
 
 pub const CLIENT_SECRET: Setting =
-    Setting { name: "GOOGLE_CLIENT_SECRET", doc: "That client's secret.", form: Form::Secret };
+    Setting { name: "GOOGLE_CLIENT_SECRET", doc: "The secret of GOOGLE_CLIENT_ID.", form: Form::Secret };
 
 const NEEDS: Needs = &[&[&CLIENT_ID, &CLIENT_SECRET]];
 /// The subject of the notice that the consent has ended.

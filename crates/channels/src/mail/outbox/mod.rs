@@ -31,8 +31,9 @@ pub const RELAY: Setting = Setting {
     form: Form::Text,
 };
 pub const RELAY_USER: Setting =
-    Setting { name: "MAIL_RELAY_USER", doc: "The name to sign in to it with.", form: Form::Text };
-pub const RELAY_PASSWORD: Setting = Setting { name: "MAIL_RELAY_PASSWORD", doc: "Its password.", form: Form::Secret };
+    Setting { name: "MAIL_RELAY_USER", doc: "The name to sign in to MAIL_RELAY with.", form: Form::Text };
+pub const RELAY_PASSWORD: Setting =
+    Setting { name: "MAIL_RELAY_PASSWORD", doc: "The password for MAIL_RELAY.", form: Form::Secret };
 pub const DAILY_LIMIT: Setting = Setting {
     name: "MAIL_DAILY_LIMIT",
     doc: "How many recipients each account may mail in a day, with its agents' answers.",
