@@ -179,31 +179,45 @@ fn schema<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
 }
 
 fn parse<T: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(arguments).map_err(|error| {
-        let (mut path, mut cause) = (error.path().to_string(), error.inner().to_string());
-        if path == "." && !cause.contains(" field `") {
-            path = culprit::<T>(arguments, &cause).unwrap_or(path);
-        }
-        let argument = path.split(['.', '[']).next().unwrap_or_default();
-        if masking::is_secret(&schema::<T>(SchemaSettings::draft2020_12())["properties"][argument]) {
-            // The parser's message quotes the value.
-            cause = format!("expected {}", cause.rsplit_once("expected ").map_or("another value", |(_, kind)| kind));
-        }
-        let cause = murre_base::text::shorten(&cause, 600).replacen("unknown field", "unknown argument", 1);
-        let cause = cause.replacen("missing field", "missing argument", 1);
-        let whole = path == "." || cause.starts_with(&format!("unknown argument `{path}`"));
-        let message = if whole { cause } else { format!("argument {}: {cause}", murre_base::text::quote(&path)) };
-        Error::invalid(message).hint("`murre help GROUP VERB` and /api/v1/openapi.json list an operation's arguments")
-    })
+    let fault_in: FaultIn = |arguments| {
+        serde_path_to_error::deserialize::<_, T>(arguments).err().map(|error| error.into_inner().to_string())
+    };
+    serde_path_to_error::deserialize(arguments)
+        .map_err(|error| explain(arguments, &error, fault_in, || schema::<T>(SchemaSettings::draft2020_12())))
+}
+
+type FaultIn = fn(&Value) -> Option<String>;
+
+/// It is not generic, or the program would have a copy for each operation.
+fn explain(
+    arguments: &Value,
+    error: &serde_path_to_error::Error<serde_json::Error>,
+    fault_in: FaultIn,
+    schema: fn() -> Value,
+) -> Error {
+    let (mut path, mut cause) = (error.path().to_string(), error.inner().to_string());
+    if path == "." && !cause.contains(" field `") {
+        path = culprit(arguments, &cause, fault_in).unwrap_or(path);
+    }
+    let argument = path.split(['.', '[']).next().unwrap_or_default();
+    if masking::is_secret(&schema()["properties"][argument]) {
+        // The parser's message quotes the value.
+        cause = format!("expected {}", cause.rsplit_once("expected ").map_or("another value", |(_, kind)| kind));
+    }
+    let cause = murre_base::text::shorten(&cause, 600).replacen("unknown field", "unknown argument", 1);
+    let cause = cause.replacen("missing field", "missing argument", 1);
+    let whole = path == "." || cause.starts_with(&format!("unknown argument `{path}`"));
+    let message = if whole { cause } else { format!("argument {}: {cause}", murre_base::text::quote(&path)) };
+    Error::invalid(message).hint("`murre help GROUP VERB` and /api/v1/openapi.json list an operation's arguments")
 }
 
 /// The parser loses the path to a flattened field. It is the argument without which the fault is gone.
-fn culprit<T: DeserializeOwned>(arguments: &Value, fault: &str) -> Option<String> {
-    let (mut rest, names) = (arguments.as_object()?.clone(), arguments.as_object()?.keys());
+fn culprit(arguments: &Value, fault: &str, fault_in: FaultIn) -> Option<String> {
+    let (mut rest, names) = (arguments.clone(), arguments.as_object()?.keys());
     let is_at_fault = |name: &&String| {
-        let removed = rest.shift_remove_entry(*name);
-        let left = T::deserialize(&rest).err().map(|error| error.to_string());
-        rest.extend(removed);
+        let removed = rest.as_object_mut().and_then(|all| all.shift_remove(*name));
+        let left = fault_in(&rest);
+        rest[*name] = removed.unwrap_or_default();
         left.is_none_or(|left| left != fault && !left.starts_with("missing field"))
     };
     names.take(32).find(is_at_fault).cloned()

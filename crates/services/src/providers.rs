@@ -1,6 +1,5 @@
 //! Asking other parties' APIs, in bounded time and memory, and saying in their words why they refused.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use murre_base::http;
@@ -8,9 +7,8 @@ use murre_base::secrets::Secret;
 use murre_base::settings::{ALLOW_INSECURE_HTTP, Form, Setting, Settings};
 use murre_base::text::{root_cause, shorten};
 use murre_base::{Error, Kind, Result};
-use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -47,9 +45,8 @@ impl Provider {
     }
 }
 
-/// One for each origin, made at its first use.
 #[derive(Default)]
-pub struct Clients(Mutex<HashMap<String, Client>>);
+pub struct Clients(http::Clients);
 
 impl Clients {
     /// Blank arguments are left out of the `query`.
@@ -78,10 +75,8 @@ impl Clients {
     }
 
     fn ask(&self, method: Method, provider: &Provider, url: Url) -> Result<Question> {
-        let (origin, mut clients) = (url.origin().ascii_serialization(), self.0.lock());
-        let client = clients.get(&origin).cloned().map_or_else(|| http::client(&url), Ok)?;
-        clients.insert(origin, client.clone());
-        let request = client.request(method, url.clone()).header(ACCEPT, "application/json").timeout(PATIENCE);
+        let request =
+            self.0.at(&url)?.request(method, url.clone()).header(ACCEPT, "application/json").timeout(PATIENCE);
         Ok(Question { name: provider.name, url, request, secrets: Vec::new() })
     }
 }

@@ -12,19 +12,23 @@ use crate::{Error, Kind, Result, http};
 
 const PATIENCE: Duration = Duration::from_secs(40);
 
-/// One for each provider's address.
+/// One for each origin, made at its first use.
 #[derive(Default)]
-pub struct Clients(Mutex<HashMap<Url, Client>>);
+pub struct Clients(Mutex<HashMap<String, Client>>);
 
 impl Clients {
     /// With that address: the setting's, or the `usual`.
     pub fn of(&self, settings: &Settings, setting: &Setting, usual: &str) -> Result<(Url, Client)> {
         let url = http::address(&settings.text(setting).unwrap_or(usual.into()), settings.flag(&ALLOW_INSECURE_HTTP));
         let url = url.map_err(|error| Error::upstream(error.with_hint()).during(setting.name))?;
-        let known = self.0.lock().get(&url).cloned();
-        let client = known.map_or_else(|| http::client(&url), Ok)?;
-        self.0.lock().insert(url.clone(), client.clone());
-        Ok((url, client))
+        self.at(&url).map(|client| (url, client))
+    }
+
+    pub fn at(&self, url: &Url) -> Result<Client> {
+        let (origin, mut clients) = (url.origin().ascii_serialization(), self.0.lock());
+        let client = clients.get(&origin).cloned().map_or_else(|| http::client(url), Ok)?;
+        clients.insert(origin, client.clone());
+        Ok(client)
     }
 }
 
