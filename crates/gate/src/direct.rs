@@ -123,6 +123,7 @@ impl Gate {
         result
     }
 
+    /// The steps before and after the handler are boxed, so that a call that waits in it keeps no room for them.
     async fn pass(&self, caller: Caller, request: Request) -> Result<Value> {
         let Request { name, arguments, idempotency_key, events, hangup, payload } = request;
         let caller = self.with_frozen(caller, Some(&name)).await;
@@ -151,10 +152,10 @@ impl Gate {
             let place = (first.is_none() && !tool.stays_inside()).then(|| self.jobs.place(&bearer.account));
             Ok((tool, reach, arguments, receipt, (turn, place.transpose()?), first))
         };
-        let (tool, reach, mut arguments, mut receipt, _held, first) = match checked.await {
+        let (tool, reach, mut arguments, mut receipt, _held, first) = match Box::pin(checked).await {
             Ok(checked) => checked,
             Err(error) => {
-                self.record_refusal(entry, &error).await;
+                Box::pin(self.record_refusal(entry, &error)).await;
                 return Err(error);
             }
         };
@@ -185,7 +186,7 @@ impl Gate {
             Kind::OutcomeUnknown => error.hint("the call may have happened; check before you make it again"),
             _ => error,
         });
-        self.write_down(&bearer, tool, books, &result, begun).await;
+        Box::pin(self.write_down(&bearer, tool, books, &result, begun)).await;
         result
     }
 
@@ -205,7 +206,7 @@ impl Gate {
         if wanted.is_empty() {
             return caller;
         }
-        Unfrozen::freeze_all(&wanted).await;
+        Box::pin(Unfrozen::freeze_all(&wanted)).await;
         let (gate, account) = (self.clone(), caller.bearer.account.clone());
         let granted = self.db.read(move |conn| gate.0.toolsets.now(conn, &account));
         Caller { granted: granted.await.unwrap_or(caller.granted), ..caller }

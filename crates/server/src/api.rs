@@ -60,7 +60,7 @@ pub async fn call(
     };
     let arguments = match uri.query().filter(|query| !query.is_empty()) {
         Some(_) => Err(Error::invalid("the address has a query string").hint("send arguments in the JSON body")),
-        None => arguments(body).await,
+        None => Box::pin(arguments(body)).await,
     };
     let idempotency_key = headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into());
     let streams = headers
@@ -78,7 +78,7 @@ pub async fn call(
         call.await.unwrap_or_else(|_| Err(Error::internal("the operation failed unexpectedly").hint("see Murre's log")))
     };
     match heard {
-        Some(heard) => reply::stream(heard, result).await,
+        Some(heard) => Box::pin(reply::stream(heard, result)).await,
         None => reply::json(result.await),
     }
 }

@@ -94,7 +94,7 @@ impl Driver {
                 What::Called(watch.unless_over(join_all(calls)).await?)
             }
             Action::Connect(groups) => {
-                watch.unless_over(Unfrozen::freeze_all(&groups)).await;
+                watch.unless_over(Box::pin(Unfrozen::freeze_all(&groups))).await;
                 return None;
             }
             Action::Linger(engine) => {

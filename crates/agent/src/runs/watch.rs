@@ -68,7 +68,8 @@ impl Watch {
                 Some(_) = OptionFuture::from(self.elsewhere.as_mut().map(Hearing::next)) => {}
                 () = tokio::time::sleep(pause) => pause = LOOK_EVERY,
             }
-            match self.read().await {
+            // Boxed, since few waits come to this, and each would keep room for it.
+            match Box::pin(self.read()).await {
                 Ok(run) if run.status.is_settled() => return Ok(run),
                 Err(error) if error.kind == Kind::NotFound => return Err(error),
                 Err(_) => pause = FIRST_LOOK,
