@@ -14,7 +14,8 @@ export function billing() {
     const { link } = await post(token, "account/create", { name: "payer" });
     await post(token, "settings/set", { name: "MURRE_BILLING", value: "true" });
     await page.goto(`${url}/account/billing`);
-    await fill({ Account: "payer", Credits: "2500000" });
+    await page.getByRole("textbox", { name: "Account" }).fill("payer");
+    await fill({ Credits: "2500000" });
     await submit("Give");
     await inspect(page, "billing-admin");
 
