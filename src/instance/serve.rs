@@ -123,6 +123,10 @@ impl Instance {
             let _ = timeout(Duration::from_millis(500), OptionFuture::from(server)).await;
         }
         let _ = timeout(Duration::from_secs(3), self.gate.seal()).await;
+        // If this fails, the log stays beside the file, as it does after a crash.
+        if let Ok(location) = self.claim.location() {
+            let _ = tokio::task::spawn_blocking(move || location.settle()).await;
+        }
     }
 }
 

@@ -25,6 +25,18 @@ async fn every_kind_of_record_is_restored() {
     furnished.is_whole_in(&other).await;
 }
 
+#[tokio::test]
+async fn after_a_stop_the_sqlite_file_alone_is_the_whole_database() {
+    let mut murre = start().await;
+    let run = murre.ask("Hello").await;
+    murre.stop().await;
+    for end in ["wal", "shm"] {
+        let _ = std::fs::remove_file(murre.data().join(format!("murre.db-{end}")));
+    }
+    murre.boot().await;
+    assert_eq!(murre.ok("run/get", json!({ "id": run["run"] })).await["status"], "done");
+}
+
 /// Without the inner tables of SQLite's search indexes, which are made anew.
 fn rows(murre: &Murre) -> Vec<(String, Vec<String>)> {
     let is_kept = |table: &String| !table.contains("_words") && !table.starts_with("sqlite_");

@@ -106,6 +106,11 @@ impl Location {
             }
         }
     }
+
+    /// Moves SQLite's log into its file, so that a copy of that file alone is whole. It blocks.
+    pub fn settle(&self) -> Result<()> {
+        if let Location::Sqlite(path) = self { sqlite::settle(path) } else { Ok(()) }
+    }
 }
 
 impl Drop for Open {

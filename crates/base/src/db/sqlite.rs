@@ -38,6 +38,10 @@ pub(super) fn alone<T>(path: &Path, is_writing: bool, work: impl FnOnce(&mut dyn
     work(&mut Sqlite { connection: &connection, statements: HashMap::new() })
 }
 
+pub(super) fn settle(path: &Path) -> Result<()> {
+    Ok(open(path, WRITER)?.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+}
+
 /// Keeps a database that is about to be migrated as the release before can open it.
 pub(super) fn copy_before(path: &Path, migrations: &[Migration]) -> Result<()> {
     let connection = open(path, "").map_err(|error| error.during(path.display()))?;
