@@ -11,7 +11,7 @@ const post = async (token, operation, input) => {
 export function billing() {
   test("a member sees the credit that an admin gave, and is sent to Stripe for more", async () => {
     const [{ value: token }] = await page.context().cookies();
-    const { link } = await post(token, "account/create", { name: "payer" });
+    const { invitation } = await post(token, "account/create", { name: "payer" });
     await post(token, "settings/set", { name: "MURRE_BILLING", value: "true" });
     await page.goto(`${url}/account/billing`);
     await page.getByRole("textbox", { name: "Account" }).fill("payer");
@@ -20,7 +20,7 @@ export function billing() {
     await inspect(page, "billing-admin");
 
     const member = await open();
-    await member.goto(link);
+    await member.goto(invitation);
     await submit("Sign in", member);
     await member.goto(`${url}/account/billing`);
     await sees("$2.50", member);
