@@ -23,7 +23,10 @@ const show = (payment, id) => post(market, "shop/look", { id }, { "payment-signa
 /** A payment that the client has signed, and that Murre has not seen. */
 async function sign() {
   let header;
-  const keep = (request) => ((header = request.headers.get("payment-signature")) ? Response.json({}) : fetch(request));
+  const keep = (request) => {
+    header = request.headers.get("payment-signature");
+    return header ? Response.json({}) : fetch(request);
+  };
   await post(market, "shop/look", {}, {}, paying(buyer, keep));
   return JSON.parse(atob(header));
 }
