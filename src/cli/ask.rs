@@ -75,7 +75,7 @@ impl Ask {
 
 /// Until the run is over, or waits for a person who is not here.
 async fn follow(api: &Api, arguments: Value, screen: &mut Screen) -> Result<Run> {
-    let mut run: Run = api.stream(name_of::<runs::Ask, _>(), &arguments, |event| screen.take(event)).await?;
+    let mut run: Run = api.stream(name_of::<murre_agent::Ask, _>(), &arguments, |event| screen.take(event)).await?;
     while !run.status.is_over() {
         if let Some(approval) = &run.approval {
             screen.finish(None);

@@ -117,6 +117,7 @@ pub fn main() -> ExitCode {
     murre_documents::allow_child_processes();
     let serves = words.get(1).is_some_and(|first| first == "serve");
     let mut builder = if serves {
+        instance::make_room_for_sockets();
         tokio::runtime::Builder::new_multi_thread()
     } else {
         tokio::runtime::Builder::new_current_thread()

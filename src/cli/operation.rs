@@ -212,7 +212,7 @@ fn project_of(file: &str) -> Option<String> {
 
 /// A call can succeed and still bring bad news.
 fn exit(operation: &Declaration, data: &Value) -> Exit {
-    let waited = [name_of::<runs::Ask, _>(), name_of::<runs::Wait, _>()].contains(&operation.name.as_str());
+    let waited = [name_of::<murre_agent::Ask, _>(), name_of::<runs::Wait, _>()].contains(&operation.name.as_str());
     match data["status"].as_str() {
         _ if data["isError"] == true || data["ok"] == false => Exit::Failed,
         _ if operation.name == IMPORT && data["added"][0].is_null() => Exit::Failed,

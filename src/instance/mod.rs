@@ -51,7 +51,7 @@ use crate::{environment, folder};
 pub use claim::Claim;
 pub use listen::{Listener, PORTS};
 pub use murre_api::admin::Control;
-pub use serve::serve;
+pub use serve::{make_room_for_sockets, serve};
 
 const OWNER_TOKEN_CHARS: usize = 16;
 
@@ -169,7 +169,7 @@ impl Instance {
             sandbox,
             settings::rest_of_environment(),
             murre_agent::forget_server,
-            murre_agent::runs::is_unfinished,
+            murre_agent::runs::unfinished_among,
         );
         let mailer = Mailer::new(resources.db.clone(), runtime.clone());
         let history = History::new(

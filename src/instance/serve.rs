@@ -23,13 +23,18 @@ use crate::folder::{self, Folder};
 /// What macOS takes, where the hard limit is "unlimited".
 const OPEN_MAX: u64 = 10_240;
 
+/// Each run under way has a socket or two, and shells start programs with room for 1,024. Call it before any thread is started.
+pub fn make_room_for_sockets() {
+    let files = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.or(Some(OPEN_MAX)), maximum: files });
+    // Linux grows its table of them on demand. Once there are threads, each doubling stops all that open one for 10 ms.
+    let _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), OPEN_MAX as i32 - 1);
+}
+
 pub async fn serve(listen: Option<&str>) -> Result<()> {
     let (orders, mut ordered) = mpsc::unbounded_channel();
     let control = Control::new(Some(orders));
     super::log::install(&control.log)?;
-    // Each run under way has a socket or two, and shells start programs with room for 1,024.
-    let files = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.or(Some(OPEN_MAX)), maximum: files });
     let listen_for =
         |kind| signal(kind).map_err(|error| Error::internal(format!("signals cannot be handled: {error}")));
     let mut terminate = listen_for(SignalKind::terminate())?;

@@ -7,6 +7,7 @@ pub mod model;
 
 mod acting;
 mod agents;
+mod ask;
 mod driver;
 mod fold;
 pub mod inbox;
@@ -37,6 +38,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use agents::enrolments::{Enrolment, Enrolments};
 pub use agents::{Agent, count_using, enrolments, exists as has_agent, forget_server, terms_of};
+pub use ask::Ask;
 pub use inbox::retention::KEEP as KEEP_THREADS;
 pub use inbox::search::CORPORA;
 pub use model::{Model, Models};
@@ -75,6 +77,7 @@ pub fn operations() -> Operations<Runtime> {
     let profiles =
         profiles::agents::operations().and(profiles::versions::operations()).and(profiles::rooms::operations());
     let talk = inbox::operations::operations()
+        .with::<Ask>()
         .and(runs::operations())
         .with::<runs::Regenerate>()
         .with::<runs::converse::Converse>()
@@ -106,6 +109,7 @@ pub struct Parts {
     models: Arc<dyn Models>,
     billing: Billing,
     hooks: Hooks,
+    agents: agents::Kept,
     sections: prompt::Sections,
     watchers: runs::Watchers,
     telemetry: runs::Telemetry,
@@ -129,7 +133,19 @@ impl Runtime {
         let telemetry = runs::Telemetry::new(&resources.metrics);
         let sections = prompt::Sections::new(hooks.sections);
         let rehearsals = Default::default();
-        Self(Arc::new(Parts { models, billing, hooks, sections, watchers, telemetry, rehearsals, stopping, stopped }))
+        let agents = agents::Kept::default();
+        Self(Arc::new(Parts {
+            models,
+            billing,
+            hooks,
+            agents,
+            sections,
+            watchers,
+            telemetry,
+            rehearsals,
+            stopping,
+            stopped,
+        }))
     }
 
     /// Passes runs' events on to those who follow them at other nodes. Runs until dropped.

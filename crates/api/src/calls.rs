@@ -44,7 +44,8 @@ pub async fn call(
         |_| uri.path().trim_start_matches("/api/v1/").into(),
         |Path((group, verb))| format!("{group}/{verb}"),
     );
-    let caller = match identify(&app, peer, &headers, Surface::Api, &name).await {
+    let credential = Credential { token: bearer_token(&headers), peer: peer.ip(), surface: Surface::Api };
+    let caller = match Box::pin(app.gate.identify_for_call(credential, &name)).await {
         Ok(caller) => caller,
         Err(error) => return reply::json(Err(error)),
     };

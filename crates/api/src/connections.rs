@@ -21,6 +21,8 @@ use tokio::time::Sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::pacing::Pacing;
+
 /// Limit: The wait for a request's headers.
 /// From the end of the reply before it. Proxies let go of an idle connection sooner.
 const HEADERS_TIMEOUT: Duration = Duration::from_secs(150);
@@ -38,15 +40,22 @@ pub async fn accept(
 ) {
     let mut http = http1::Builder::new();
     let routes = Arc::new(routes);
+    let pacing = Arc::new(Pacing::default());
     http.timer(TokioTimer::new()).header_read_timeout(HEADERS_TIMEOUT).max_header_size(HEADERS_BYTES);
     while let Some((socket, peer)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         // Without this, each piece of a stream waits for the last one's acknowledgement.
         let _ = socket.set_nodelay(true);
         let routes = routes.clone();
+        let pacing = pacing.clone();
         let service = service_fn(move |mut request: hyper::Request<_>| {
             let client = SocketAddr::new(client(peer.ip(), request.headers()), peer.port());
             request.extensions_mut().insert(ConnectInfo(client));
-            TowerToHyperService::new(routes(request.headers())).call(request)
+            let lane = pacing.lane_of(request.headers());
+            let routes = TowerToHyperService::new(routes(request.headers()));
+            async move {
+                lane.turn().await;
+                routes.call(request).await
+            }
         });
         let socket = WriteTimeout { socket, timeout: WRITE_TIMEOUT, blocked: None };
         let connection = http.serve_connection(TokioIo::new(socket), service);

@@ -15,6 +15,7 @@ mod mcp;
 pub mod metrics;
 mod openai;
 mod openapi;
+mod pacing;
 pub mod reply;
 pub mod settings;
 mod traces;

@@ -29,16 +29,20 @@ impl<T> Lanes<T> {
     }
 
     /// The oldest item of the first lane that `may` go. That lane's next turn comes after all the others'.
-    pub fn pop(&mut self, may: impl FnMut(&Lane) -> bool) -> Option<T> {
+    pub fn pop(&mut self, may: impl FnMut(&Lane) -> bool) -> Option<(Lane, T)> {
         let lane = self.turns.remove(self.turns.iter().position(may)?)?;
         let items = self.items.get_mut(&lane)?;
-        let item = items.pop_front();
+        let item = items.pop_front()?;
         if items.is_empty() {
             self.items.remove(&lane);
         } else {
-            self.turns.push_back(lane);
+            self.turns.push_back(lane.clone());
         }
-        item
+        Some((lane, item))
+    }
+
+    pub fn any(&self, may: impl FnMut(&Lane) -> bool) -> bool {
+        self.turns.iter().any(may)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -56,8 +60,9 @@ mod tests {
         for item in ["a1", "a2", "a3", "b1", "c1", "c2"] {
             lanes.push(Some(item[..1].into()), item);
         }
-        assert_eq!(lanes.pop(|lane| *lane == Some("c".into())), Some("c1"));
-        assert_eq!(std::iter::from_fn(|| lanes.pop(|_| true)).collect::<Vec<_>>(), ["a1", "b1", "c2", "a2", "a3"]);
+        assert_eq!(lanes.pop(|lane| *lane == Some("c".into())), Some((Some("c".into()), "c1")));
+        let rest = std::iter::from_fn(|| lanes.pop(|_| true)).map(|(_, item)| item);
+        assert_eq!(rest.collect::<Vec<_>>(), ["a1", "b1", "c2", "a2", "a3"]);
         assert!(lanes.is_empty());
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use murre_base::db::{Db, Migration};
+use murre_base::db::{Db, Migration, Param};
 use murre_base::jobs::{Job, Jobs, Lease, Worker};
 use murre_base::metrics::Metrics;
 use murre_base::search::{Index, Query};
@@ -80,6 +80,32 @@ async fn a_transaction_that_fails_takes_no_other_with_it() {
     assert!(results.iter().enumerate().all(|(n, result)| result.is_ok() == (n % 3 == 0)));
     assert_eq!(bodies(&db).await, (0..60).step_by(3).map(|n| format!("{n:02}")).collect::<Vec<_>>());
     assert_eq!(std::iter::from_fn(|| heard.try_recv().ok()).filter(|n| n % 3 == 0).count(), 20);
+}
+
+#[tokio::test]
+async fn what_is_sent_or_appended_is_seen_by_the_next_query_and_fails_the_whole_transaction() {
+    let place = Place::new();
+    let db = place.open(&[NOTES]).await.unwrap();
+    let count = "SELECT COUNT(*) FROM notes";
+    let insert = "INSERT INTO notes VALUES ($1, $2)";
+    let counting = db.write(move |tx| {
+        tx.send(insert, &[&1_i64, &"sent"])?;
+        (2..12_i64).try_for_each(|id| tx.append("notes", &[&id, &"appended"]))?;
+        let seen = tx.one::<u32>(count, &[])?;
+        tx.append("notes", &[&12_i64, &"last"]).map(|()| seen)
+    });
+    assert_eq!(counting.await.unwrap(), 11);
+    // The server refuses the first, and PostgreSQL's client the second before it is sent.
+    for wrong in [Box::new(1_i64) as Box<dyn Param + Send>, Box::new("no id")] {
+        let failing = db.write(move |tx| {
+            tx.one::<u32>(count, &[])?;
+            tx.send(insert, &[&20_i64, &"before"])?;
+            tx.send(insert, &[&*wrong, &"wrong"])?;
+            tx.send(insert, &[&21_i64, &"after"])
+        });
+        assert_eq!(failing.await.unwrap_err().kind, Kind::InternalError);
+        assert_eq!(bodies(&db).await.len(), 12);
+    }
 }
 
 #[tokio::test]

@@ -5,6 +5,8 @@
 pub mod budgets;
 pub mod credits;
 
+use std::sync::Arc;
+
 use murre_base::db::Migration;
 use murre_base::settings::{Setting, Settings};
 use murre_gate::Operations;
@@ -14,6 +16,7 @@ pub use budgets::{Money, Tokens, Usage};
 pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "budgets", version: 1, sql: include_str!("budgets/1.sql") },
     Migration { feature: "budgets", version: 2, sql: include_str!("budgets/2.sql") },
+    Migration { feature: "budgets", version: 3, sql: include_str!("budgets/3.sql") },
     Migration { feature: "credits", version: 1, sql: include_str!("credits/1.sql") },
 ];
 
@@ -27,10 +30,11 @@ pub fn operations() -> Operations<Billing> {
 pub struct Billing {
     settings: Settings,
     settled: budgets::Settled,
+    kept: Arc<budgets::Kept>,
 }
 
 impl Billing {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, settled: Default::default() }
+        Self { settings, settled: Default::default(), kept: Arc::default() }
     }
 }

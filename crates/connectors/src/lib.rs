@@ -97,8 +97,8 @@ pub fn operations() -> Operations<Connectors> {
 /// Takes a server's tools from an account's agents, in the transaction that removes the server.
 pub type ForgetServer = fn(&mut Tx, &AccountId, &str) -> Result<()>;
 
-/// Whether a run is still working or waiting.
-pub type IsUnfinished = fn(&mut Conn, &AccountId, &RunId) -> Result<bool>;
+/// Which of these runs are still working or waiting.
+pub type UnfinishedAmong = fn(&mut Conn, &AccountId, &[RunId]) -> Result<Vec<RunId>>;
 
 #[derive(Clone)]
 pub struct Connectors(Arc<Parts>);
@@ -109,7 +109,7 @@ struct Parts {
     pool: pool::Pool,
     sandbox: Sandbox,
     forget_in_agents: ForgetServer,
-    is_unfinished: IsUnfinished,
+    unfinished_among: UnfinishedAmong,
 }
 
 impl Connectors {
@@ -119,11 +119,11 @@ impl Connectors {
         sandbox: Sandbox,
         environment: HashMap<String, String>,
         forget_in_agents: ForgetServer,
-        is_unfinished: IsUnfinished,
+        unfinished_among: UnfinishedAmong,
     ) -> Self {
         let variables = variables::Variables(environment);
         let pool = pool::Pool::default();
-        Self(Arc::new(Parts { resources, variables, pool, sandbox, forget_in_agents, is_unfinished }))
+        Self(Arc::new(Parts { resources, variables, pool, sandbox, forget_in_agents, unfinished_among }))
     }
 }
 

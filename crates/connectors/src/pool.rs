@@ -274,16 +274,13 @@ impl Connectors {
             if !is_idle && session.runs.lock().len() < RUNS_KEPT {
                 continue;
             }
-            let runs = session.runs.lock().clone();
+            let mut over = session.runs.lock().clone();
             let account = slot.route.account.clone();
-            let is_unfinished = self.0.is_unfinished;
+            let unfinished_among = self.0.unfinished_among;
             let db = self.db.of(&account);
             let finding = db.read(move |conn| {
-                let mut over = HashSet::new();
-                for run in runs {
-                    if !is_unfinished(conn, &account, &run)? {
-                        over.insert(run);
-                    }
+                for run in unfinished_among(conn, &account, &Vec::from_iter(over.iter().cloned()))? {
+                    over.remove(&run);
                 }
                 Ok(over)
             });

@@ -72,17 +72,29 @@ pub struct ActingRun {
 }
 
 /// What a feature adds to the prompts of an account's own runs. It is kept until the account's revision changes.
+#[derive(Clone)]
 pub struct PromptSection {
     pub text: String,
     /// Only an agent that may use this tool, as `group/verb`, is shown it.
     pub for_tool: Option<&'static str>,
     /// It is for this agent alone, whoever asks it, and gives it that tool.
     pub for_agent: Option<Name>,
+    /// The items that follow its text. If it has some, and the model knows them all, it is left out.
+    pub lines: Arc<[PromptLine]>,
+}
+
+/// One of a service's items, which a model knows if it is still shown the result of the call that saved it.
+pub struct PromptLine {
+    pub text: String,
+    /// The service, and the `id` and the `version` that such a result has.
+    pub group: &'static str,
+    pub id: i64,
+    pub version: i64,
 }
 
 impl PromptSection {
     pub fn new(text: impl Into<String>, for_tool: Option<&'static str>) -> Self {
-        Self { text: text.into(), for_tool, for_agent: None }
+        Self { text: text.into(), for_tool, for_agent: None, lines: Arc::default() }
     }
 }
 
@@ -325,8 +337,7 @@ impl Gate {
         outcome: Outcome,
         took: Option<Duration>,
     ) -> Result<()> {
-        let was_open = audit::close(&self.key, tx, account, record, outcome, took)?;
-        let has_failed = was_open && matches!(outcome, Outcome::Failed | Outcome::Refused);
+        let has_failed = audit::close(&self.key, tx, account, record, outcome, took)?;
         if has_failed { self.0.meter.refund(tx, account, record) } else { Ok(()) }
     }
 

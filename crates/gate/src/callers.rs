@@ -1,16 +1,39 @@
 //! Finding out who a request is from. The database is asked every time, so a revocation holds at once on every node.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use murre_base::{AccountId, Error, Kind, Result};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::audit::{self, Entry};
 use crate::permit::Asker;
+use crate::presumption::Presumption;
 use crate::tokens::{self, Bearer, Proof, TokenId};
 use crate::toolset::Toolset;
 use crate::{Gate, Surface, Tool, accounts};
+
+const REMEMBERED_TOKENS: usize = 4096;
+
+/// Whose tokens worked lately. Such a token is checked in its account's turn, so it waits behind no other's.
+#[derive(Default)]
+pub(crate) struct Holders(Mutex<HashMap<Proof, AccountId>>);
+
+impl Holders {
+    fn of(&self, proof: &Proof) -> Option<AccountId> {
+        self.0.lock().get(proof).cloned()
+    }
+
+    fn remember(&self, proof: Proof, account: AccountId) {
+        let mut holders = self.0.lock();
+        if holders.len() >= REMEMBERED_TOKENS {
+            holders.clear();
+        }
+        holders.insert(proof, account);
+    }
+}
 
 /// What a request shows to say who it is from.
 pub struct Credential<'a> {
@@ -24,6 +47,7 @@ pub struct Credential<'a> {
 pub struct Caller {
     pub(crate) bearer: Arc<Bearer>,
     pub(crate) granted: Arc<Toolset>,
+    pub(crate) presumption: Option<Arc<Presumption>>,
 }
 
 impl Caller {
@@ -63,24 +87,36 @@ impl Gate {
         let (mut bearer, granted) =
             self.authenticate(proof, peer, wanted).await.inspect_err(|error| self.0.requests.add(error.kind, 1))?;
         bearer.surface = surface;
-        if let Err((error, first)) = self.0.rates.admit(&self.settings, &bearer, self.now()) {
-            if first {
-                self.record_refusal(Asker::Bearer(&bearer).entry(wanted, None, Value::Null), &error).await;
-            }
-            self.0.requests.add(error.kind, 1);
-            return Err(error);
-        }
-        Ok(Caller { bearer: Arc::new(bearer), granted })
+        self.count_request(&bearer, wanted).await?;
+        Ok(Caller { bearer: Arc::new(bearer), granted, presumption: None })
     }
 
-    async fn authenticate(&self, proof: Option<Proof>, peer: IpAddr, wanted: &str) -> Result<(Bearer, Arc<Toolset>)> {
+    /// Refuses one that is past its token's rate.
+    pub(crate) async fn count_request(&self, bearer: &Bearer, wanted: &str) -> Result<()> {
+        let Err((error, first)) = self.0.rates.admit(&self.settings, bearer, self.now()) else { return Ok(()) };
+        if first {
+            self.record_refusal(Asker::Bearer(bearer).entry(wanted, None, Value::Null), &error).await;
+        }
+        self.0.requests.add(error.kind, 1);
+        Err(error)
+    }
+
+    pub(crate) async fn authenticate(
+        &self,
+        proof: Option<Proof>,
+        peer: IpAddr,
+        wanted: &str,
+    ) -> Result<(Bearer, Arc<Toolset>)> {
         let Some(proof) = proof else {
             return Err(self.turn_away(peer, wanted, None, "the request has no token").await);
         };
         let gate = self.clone();
-        let looking = self.db.read(move |conn| {
+        let holder = self.0.holders.of(&proof);
+        let new_proof = holder.is_none().then(|| proof.clone());
+        let db = holder.map_or_else(|| self.db.clone(), |account| self.db.of(&account));
+        let looking = db.read(move |conn| {
             let Some(found) = tokens::look_up(conn, &proof)? else { return Ok(None) };
-            Ok(Some((gate.0.toolsets.at(conn, &found.bearer.account, found.revision)?, found)))
+            Ok(Some((gate.0.toolsets.at(conn, &found.bearer.account, found.standing.revision)?, found)))
         });
         let Some((granted, found)) = looking.await? else {
             return Err(self.turn_away(peer, wanted, None, "the token is not one of this instance").await);
@@ -88,6 +124,9 @@ impl Gate {
         if let Some(fault) = found.fault {
             let holder = (found.bearer.account.clone(), found.bearer.label());
             return Err(self.turn_away(peer, wanted, Some(holder), fault).await);
+        }
+        if let Some(proof) = new_proof {
+            self.0.holders.remember(proof, found.bearer.account.clone());
         }
         found.note_use(&self.db).await;
         Ok((found.bearer, granted))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use murre_base::db::{Conn, Tx};
+use murre_base::db::{Conn, Db, Tx};
 use murre_base::http::Bytes;
 use murre_base::{AccountId, Error, Kind, Result, ThreadId, traces};
 use murre_store::{Author, Reader, Writer, quota};
@@ -12,8 +12,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::accounts::Standing;
 use crate::audit::{self, Entry, Outcome, RecordId};
 use crate::enclosures::Pins;
+use crate::presumption::{self, Presumption};
 use crate::replies::{Receipt, Reply};
 use crate::tokens::{self, Bearer, TokenId};
 use crate::typed::{self, OutputSlot};
@@ -50,6 +52,8 @@ pub(crate) struct CallState {
     pub is_approved: bool,
     /// What it sends along, as that was when the call was let through.
     pub pins: Pins,
+    /// Its token is still to be checked, by its commit.
+    pub presumption: Option<Arc<Presumption>>,
     /// Of its result.
     pub sources: Sources,
 }
@@ -261,7 +265,12 @@ impl Context {
         F: FnOnce(&mut Conn, &AccountId) -> Result<T> + Send + 'static,
     {
         let account = self.account.clone();
-        self.gate.db.of(&self.account).read(move |conn| queries(conn, &account)).await
+        self.db()?.read(move |conn| queries(conn, &account)).await
+    }
+
+    fn db(&self) -> Result<Db> {
+        let is_checked = self.state.lock().presumption.is_none();
+        is_checked.then(|| self.gate.db.of(&self.account)).ok_or_else(presumption::unconfirmed)
     }
 
     /// Stores what is not the operation's change itself, such as a refreshed token or one part of a large file.
@@ -271,12 +280,13 @@ impl Context {
         F: FnOnce(&mut Tx, &AccountId) -> Result<T> + Send + 'static,
     {
         let account = self.account.clone();
-        self.gate.db.of(&self.account).write(move |tx| change(tx, &account)).await
+        self.db()?.write(move |tx| change(tx, &account)).await
     }
 
     /// Calls another feature's `read` operation as the same token's holder.
     pub async fn look_up<State: Sync, O: Operation<State> + Serialize>(&self, input: O) -> Result<O::Output> {
         const { assert!(matches!(O::SPEC.effect, Effect::Read), "only a read can be looked up") };
+        self.db()?;
         let (tool, reach) = self.reached(O::SPEC.name)?;
         let arguments = typed::arguments_of(&input)?;
         let slot = OutputSlot::default();
@@ -371,7 +381,29 @@ impl Context {
         T: Serialize + DeserializeOwned + Send + 'static,
         F: FnOnce(&mut Tx, &AccountId) -> Result<T> + Send + 'static,
     {
-        let CallState { audit_state, receipt, replay, .. } = self.state.lock().clone();
+        self.transact(|tx, account, _| change(tx, account)).await
+    }
+
+    /// The same, with the account's [standing](accounts::standing).
+    pub async fn commit_with_standing<T, F>(&self, change: F) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned + Send + 'static,
+        F: FnOnce(&mut Tx, Standing) -> Result<T> + Send + 'static,
+    {
+        self.transact(|tx, account, known| {
+            let standing = known.map_or_else(|| accounts::standing(tx, account), Ok)?;
+            change(tx, standing)
+        })
+        .await
+    }
+
+    /// `change` is given the account's standing, if checking the token has read that.
+    async fn transact<T, F>(&self, change: F) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned + Send + 'static,
+        F: FnOnce(&mut Tx, &AccountId, Option<Standing>) -> Result<T> + Send + 'static,
+    {
+        let CallState { audit_state, receipt, replay, presumption, .. } = self.state.lock().clone();
         if let Some(first) = replay {
             return Ok(serde_json::from_value(first)?);
         }
@@ -384,7 +416,8 @@ impl Context {
         // A run that the change begins is part of this call's trace.
         let parent = traces::current();
         let result = db.write(move |tx| {
-            let result = traces::within_sync(parent, || change(tx, &account))?;
+            let standing = presumption.map(|presumption| presumption.confirm(tx)).transpose()?;
+            let result = traces::within_sync(parent, || change(tx, &account, standing))?;
             audit_state.finish(&gate, tx, &account, Outcome::Ok, None, begun)?;
             if let Some(receipt) = receipt {
                 receipt.keep(tx, &account, &Reply::Committed(masked(&tool, serde_json::to_value(&result)?)))?;
@@ -392,8 +425,8 @@ impl Context {
             Ok(result)
         });
         let result = match (result.await, repeatable) {
-            // The same request may have committed on another node meanwhile.
-            (Err(error), Some(receipt)) if error.kind == Kind::Conflict => match receipt.find(&db).await? {
+            // The same request may have committed on another node meanwhile, and so be why this one fails.
+            (Err(error), Some(receipt)) if error.kind != Kind::InternalError => match receipt.find(&db).await? {
                 Some(Reply::Committed(first)) => serde_json::from_value(first)?,
                 _ => return Err(error),
             },

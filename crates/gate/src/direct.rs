@@ -21,7 +21,7 @@ use crate::tokens::Bearer;
 use crate::typed::OutputSlot;
 use crate::{
     Admission, Caller, Context, Declaration, Effect, Gate, Hangup, Permit, Precheck, Prechecked, Reach, Surface, Tool,
-    Unfrozen, api_only, approvals, name_of,
+    Unfrozen, api_only, approvals, name_of, presumption,
 };
 
 pub struct Request {
@@ -52,7 +52,7 @@ impl Request {
 impl Gate {
     /// The operations that the caller can reach.
     pub async fn reachable(&self, caller: Caller) -> Vec<Declaration> {
-        let Caller { bearer, granted } = &self.with_frozen(caller, None).await;
+        let Caller { bearer, granted, .. } = &self.with_frozen(caller, None).await;
         let built_in = self.0.catalogue.all().filter(|tool| granted.get(&tool.name).is_none());
         let tools = built_in.filter(|tool| bearer.is_person() || !granted.displaces(tool)).chain(&granted.tools);
         let is_offered = |tool: &Tool| bearer.surface != Surface::Mcp || tool.fault(&self.settings).is_none();
@@ -64,7 +64,7 @@ impl Gate {
 
     /// Of those, the tools of the account's servers.
     pub async fn reachable_grants(&self, caller: Caller) -> Vec<Arc<Tool>> {
-        let Caller { bearer, granted } = &self.with_frozen(caller, None).await;
+        let Caller { bearer, granted, .. } = &self.with_frozen(caller, None).await;
         granted.tools.iter().filter(|tool| reach(bearer, tool).is_some()).cloned().collect()
     }
 
@@ -87,14 +87,20 @@ impl Gate {
     pub(crate) async fn call_into(&self, caller: Caller, request: Request, slot: Option<OutputSlot>) -> Result<Value> {
         let span = self.request_span(&caller, &request.name, slot.is_some());
         let parent = span.context().or_else(traces::current);
-        let result = traces::within(parent, self.pass(caller, request, slot)).await;
+        let passing = async {
+            match caller.presumption.clone() {
+                Some(presumption) => self.pass_presumed(caller, &presumption, request).await,
+                None => self.pass(caller, request, slot).await,
+            }
+        };
+        let result = traces::within(parent, passing).await;
         monitoring::end_request(span, &result);
         self.0.requests.add(result.as_ref().map_or_else(|error| error.kind.to_string(), |_| "ok".into()), 1);
         result
     }
 
     /// The steps before and after the handler are boxed, so that a call that waits in it keeps no room for them.
-    async fn pass(&self, caller: Caller, request: Request, slot: Option<OutputSlot>) -> Result<Value> {
+    pub(crate) async fn pass(&self, caller: Caller, request: Request, slot: Option<OutputSlot>) -> Result<Value> {
         let Request { name, arguments, idempotency_key, events, hangup, payload } = request;
         let caller = self.with_frozen(caller, Some(&name)).await;
         let bearer = caller.bearer.clone();
@@ -129,6 +135,7 @@ impl Gate {
         };
         let (tool, reach, mut arguments, mut receipt, held, first) = match Box::pin(checked).await {
             Ok(checked) => checked,
+            Err(error) if caller.presumption.is_some() => return Err(error),
             Err(error) => {
                 Box::pin(self.record_refusal(entry, &error)).await;
                 return Err(error);
@@ -145,8 +152,10 @@ impl Gate {
             (None, Some(Verdict::Runs(ground))) if !self.is_paid_for(&bearer, &tool).await? => CallState {
                 audit_state: AuditState::Unwritten(Arc::new(entry.because(ground)), None),
                 receipt,
+                presumption: caller.presumption.clone(),
                 ..CallState::default()
             },
+            (None, _) if caller.presumption.is_some() => return Err(presumption::unconfirmed()),
             (None, _) => {
                 let permit;
                 (permit, receipt) = Box::pin(self.admit_direct(&caller, &tool, arguments, receipt, entry)).await?;
@@ -169,7 +178,9 @@ impl Gate {
             Kind::OutcomeUnknown => error.hint("the call may have happened; check before you make it again"),
             _ => error,
         });
-        Box::pin(self.write_down(&bearer, tool, state, (&result, begun), held)).await;
+        if !caller.presumption.as_ref().is_some_and(|presumption| presumption.is_open()) {
+            Box::pin(self.write_down(&bearer, tool, state, (&result, begun), held)).await;
+        }
         result
     }
 
@@ -180,7 +191,7 @@ impl Gate {
         let meter = self.0.meter.clone();
         let account = bearer.account.clone();
         let tool = tool.clone();
-        Ok(self.db.read(move |conn| meter.price(conn, &account, &tool)).await?.is_some())
+        Ok(self.db.of(&account).read(move |conn| meter.price(conn, &account, &tool)).await?.is_some())
     }
 
     /// Makes the first connection to the servers that the caller reaches, or to the one that `name` may be a tool of.
@@ -196,7 +207,8 @@ impl Gate {
         Box::pin(Unfrozen::freeze_all(&wanted)).await;
         let gate = self.clone();
         let account = caller.bearer.account.clone();
-        let granted = self.db.read(move |conn| gate.0.toolsets.now(conn, &account));
+        let db = self.db.of(&account);
+        let granted = db.read(move |conn| gate.0.toolsets.now(conn, &account));
         Caller { granted: granted.await.unwrap_or(caller.granted), ..caller }
     }
 
@@ -218,7 +230,7 @@ impl Gate {
 
     async fn admit_direct(
         &self,
-        Caller { bearer, granted }: &Caller,
+        Caller { bearer, granted, .. }: &Caller,
         tool: &Arc<Tool>,
         arguments: Value,
         mut receipt: Option<Receipt>,

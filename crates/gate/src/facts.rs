@@ -133,7 +133,7 @@ impl Checked<'_> {
             }
             if let Verdict::Asks(..) = decide(&facts) {
                 traces = gate.trace(conn, acting, &mut facts.arguments, self.arguments)?;
-                facts.rules = rules::for_call(conn, acting, self.tool)?;
+                facts.rules = rules::bearing_on(gate, conn, acting, self.tool, &facts)?;
                 facts.keep_nearest_rule();
             }
         }

@@ -36,6 +36,7 @@ mod operation;
 mod outcomes;
 mod permit;
 mod precheck;
+mod presumption;
 mod replies;
 mod sharing;
 mod tool;
@@ -57,7 +58,7 @@ use murre_base::settings::{Form, Setting, Settings};
 use murre_base::traces::Tracer;
 use murre_identity::rates;
 
-pub use acting::{ActingRun, Call, Earlier, PromptSection, Returned, TermsByTool};
+pub use acting::{ActingRun, Call, Earlier, PromptLine, PromptSection, Returned, TermsByTool};
 pub use allowed::AllowedTools;
 pub use arrivals::{Arrival, ChannelAction, ChannelPermit};
 pub use callers::{Caller, Credential};
@@ -84,6 +85,8 @@ pub use waits::{Counts, OpenRequest};
 pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "audit", version: 1, sql: include_str!("audit/1.sql") },
     Migration { feature: "audit", version: 2, sql: include_str!("audit/2.sql") },
+    Migration { feature: "audit", version: 3, sql: include_str!("audit/3.sql") },
+    Migration { feature: "audit", version: 4, sql: include_str!("audit/4.sql") },
     Migration { feature: "approvals", version: 1, sql: include_str!("approvals/1.sql") },
     Migration { feature: "approvals", version: 2, sql: include_str!("approvals/2.sql") },
     Migration { feature: "approvals", version: 3, sql: include_str!("approvals/3.sql") },
@@ -150,6 +153,9 @@ pub struct Parts {
     toolsets: toolset::Toolsets,
     lookups: Lookups,
     rates: rates::Rates,
+    holders: callers::Holders,
+    recent: presumption::Recent,
+    rules: rules::Indexes,
     key_locks: replies::KeyLocks,
     waits: waits::Waits,
     meter: Arc<dyn Meter>,
@@ -182,6 +188,9 @@ impl RootGate {
             toolsets: toolset::Toolsets::new(sources),
             lookups,
             rates: Default::default(),
+            holders: Default::default(),
+            recent: Default::default(),
+            rules: Default::default(),
             key_locks: Default::default(),
             waits: Default::default(),
             meter,

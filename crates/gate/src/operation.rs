@@ -103,6 +103,7 @@ pub struct Traits {
     pub is_undoable: bool,
     pub(crate) quotes_outsiders: bool,
     pub(crate) is_thinking: bool,
+    pub(crate) commits_first: bool,
     /// It is a tool of a shared server.
     pub(crate) is_shared: bool,
     pub(crate) hazard: Option<Hazard>,
@@ -125,6 +126,7 @@ impl Traits {
         is_undoable: false,
         quotes_outsiders: false,
         is_thinking: false,
+        commits_first: false,
         is_shared: false,
         hazard: Some(Hazard::Overwrites),
         needs: &[],
@@ -190,6 +192,12 @@ impl Spec {
     /// It stands in for a call to the model, which no level asks about.
     pub const fn thinking(mut self) -> Self {
         self.traits.is_thinking = true;
+        self
+    }
+
+    /// It reads nothing and says nothing before its commit, so that transaction can check its token too.
+    pub const fn commits_first(mut self) -> Self {
+        self.traits.commits_first = true;
         self
     }
 

@@ -5,16 +5,13 @@ use std::sync::Arc;
 
 use murre_base::db::Conn;
 use murre_base::{AccountId, Result};
-use parking_lot::Mutex;
 
+use crate::accounts::Cache;
 use crate::oversight::Oversight;
 use crate::{Area, Tool, ToolSource, Unfrozen};
 
-const CACHED_ACCOUNTS: usize = 1024;
-
 /// One account's granted tools, in a stable order.
 pub(crate) struct Toolset {
-    revision: i64,
     pub tools: Vec<Arc<Tool>>,
     pub unfrozen: Vec<Unfrozen>,
     pub oversight: Arc<Oversight>,
@@ -34,15 +31,14 @@ impl Toolset {
     }
 }
 
-/// A cache that is never stale: its users read the account's revision from the database every time.
 pub(crate) struct Toolsets {
     sources: Vec<Arc<dyn ToolSource>>,
-    cached: Mutex<HashMap<AccountId, Arc<Toolset>>>,
+    cached: Cache<(), Arc<Toolset>>,
 }
 
 impl Toolsets {
     pub fn new(sources: Vec<Arc<dyn ToolSource>>) -> Self {
-        Self { sources, cached: Mutex::default() }
+        Self { sources, cached: Cache::default() }
     }
 
     pub fn sources(&self) -> &[Arc<dyn ToolSource>] {
@@ -56,13 +52,14 @@ impl Toolsets {
 
     /// The one that was read last, which may be out of date.
     pub fn latest(&self, account: &AccountId) -> Option<Arc<Toolset>> {
-        self.cached.lock().get(account).cloned()
+        self.cached.latest(account, ())
     }
 
     pub fn at(&self, conn: &mut Conn, account: &AccountId, revision: i64) -> Result<Arc<Toolset>> {
-        if let Some(known) = self.cached.lock().get(account).filter(|known| known.revision == revision) {
-            return Ok(known.clone());
-        }
+        self.cached.at((account, revision), (), || self.read(conn, account).map(Arc::new))
+    }
+
+    fn read(&self, conn: &mut Conn, account: &AccountId) -> Result<Toolset> {
         let mut granted = Vec::new();
         let mut unfrozen = Vec::new();
         let mut of_admins = Vec::new();
@@ -81,12 +78,6 @@ impl Toolsets {
         let places = tools.iter().enumerate().flat_map(names).collect();
         let groups = tools.iter().map(|tool| tool.group().to_owned()).collect();
         let oversight = Arc::new(Oversight::read(conn, account, of_admins)?);
-        let toolset = Arc::new(Toolset { revision, places, groups, tools, unfrozen, oversight });
-        let mut cached = self.cached.lock();
-        if cached.len() >= CACHED_ACCOUNTS {
-            cached.clear();
-        }
-        cached.insert(account.clone(), toolset.clone());
-        Ok(toolset)
+        Ok(Toolset { places, groups, tools, unfrozen, oversight })
     }
 }

@@ -4,7 +4,7 @@ use murre_base::text::shorten;
 use murre_base::{Error, Result, RunId, ThreadId, Time};
 use murre_gate::audit::{self, Decision, Outcome, Record};
 use murre_gate::paging::{self, Cursor};
-use murre_gate::{Area, Context, Effect, Gate, Name, Operation, Spec};
+use murre_gate::{Area, Context, Effect, Gate, Name, Operation, Spec, Tool};
 use murre_store::Reader;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::History;
 use crate::listing::{runs_of, since};
 
-/// Records that one page looks through.
-const LOOKED_AT: u32 = 500;
+/// Calls on one page.
+const PAGE: u32 = 50;
 const ARGUMENT_CHARS: usize = 500;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -38,8 +38,7 @@ fn sift(gate: &Gate, store: &mut Reader, records: Vec<Record>) -> Result<Vec<Out
         let known = store.ask(|conn, account| gate.tool(conn, account, &tool))?;
         let leaves_nothing = known.is_some_and(|tool| {
             let has_failed = tool.stays_inside() && tool.effect == Effect::Local && outcome == Some(Outcome::Failed);
-            let only_steers = matches!(tool.area, Area::Prompt | Area::Delegation | Area::Handover);
-            tool.effect == Effect::Read || tool.traits.is_undoable || only_steers || has_failed
+            never_leaves_anything(&tool) || has_failed
         });
         if decision == Decision::Allowed && outcome != Some(Outcome::Refused) && !leaves_nothing {
             let arguments = shorten(&arguments.to_string(), ARGUMENT_CHARS).into();
@@ -47,6 +46,11 @@ fn sift(gate: &Gate, store: &mut Reader, records: Vec<Record>) -> Result<Vec<Out
         }
     }
     Ok(calls)
+}
+
+fn never_leaves_anything(tool: &Tool) -> bool {
+    let only_steers = matches!(tool.area, Area::Prompt | Area::Delegation | Area::Handover);
+    tool.effect == Effect::Read || tool.traits.is_undoable || only_steers
 }
 
 /// Oldest first.
@@ -96,8 +100,12 @@ impl Operation<History> for ListOutside {
                 return Ok(OutsideCalls { calls, next: None });
             }
             let since = since(store, self.since.as_deref())?.unwrap_or(jiff::Timestamp::UNIX_EPOCH.into());
-            let records = store.ask(|conn, account| audit::of_agents(conn, account, since, &before, LOOKED_AT))?;
-            let next = records.get(LOOKED_AT as usize - 1).map(|last| Cursor::after(&last.id));
+            let records = store.ask(|conn, account| {
+                audit::of_agents(conn, account, (since, &before), PAGE, |conn, name| {
+                    Ok(!gate.tool(conn, account, name)?.is_some_and(|tool| never_leaves_anything(&tool)))
+                })
+            })?;
+            let next = records.get(PAGE as usize - 1).map(|last| Cursor::after(&last.id));
             Ok(OutsideCalls { calls: sift(&gate, store, records)?, next })
         })
         .await

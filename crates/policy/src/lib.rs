@@ -33,7 +33,7 @@ pub use names::{Name, ToolPattern, is_group};
 pub use outsider::Outsider;
 pub use reasons::{Ground, Miss, Refusal, Why};
 pub use roles::{Role, Roles};
-pub use rules::{Coverage, Pattern, Rule, Wider};
+pub use rules::{Coverage, Pattern, Rule, RuleIndex, Wider};
 pub use schema::Schema;
 pub use scopes::{Area, Place, Reach, Scopes};
 pub use sources::{Label, Source, Sources};

@@ -83,7 +83,8 @@ impl ToolPattern {
 
     /// `tool` is its name, as `group/verb`.
     pub fn matches(&self, tool: &str) -> bool {
-        self.0 == "*" || self.0 == tool || tool.split_once('/').is_some_and(|(group, _)| self.0 == group)
+        let is_its_group = |rest: &str| rest.starts_with('/') && !self.0.contains('/');
+        self.0 == "*" || tool.strip_prefix(&*self.0).is_some_and(|rest| rest.is_empty() || is_its_group(rest))
     }
 
     /// Whether it is this very tool's name.

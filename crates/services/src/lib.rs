@@ -79,6 +79,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "calendar", version: 3, sql: include_str!("calendar/3.sql") },
     Migration { feature: "calendar", version: 4, sql: include_str!("calendar/4.sql") },
     Migration { feature: "calendar", version: 5, sql: include_str!("calendar/5.sql") },
+    Migration { feature: "calendar", version: 6, sql: include_str!("calendar/6.sql") },
     Migration { feature: "imports", version: 1, sql: include_str!("imports/1.sql") },
     Migration { feature: "skills", version: 1, sql: include_str!("skills/1.sql") },
     Migration { feature: "knowledge", version: 1, sql: include_str!("knowledge/1.sql") },

@@ -5,6 +5,7 @@
 //!
 //! A [`Writer`] keeps what each change to a tracked table replaced, so [`undo`] needs nothing of a handler.
 
+mod bounds;
 pub mod changes;
 pub mod erasure;
 mod kind;
@@ -25,6 +26,9 @@ pub use snapshot::Snapshot;
 pub use table::{Key, Table};
 pub use writer::{Columns, Writer};
 
-pub const MIGRATIONS: &[Migration] = &[Migration { feature: "history", version: 1, sql: include_str!("1.sql") }];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { feature: "history", version: 1, sql: include_str!("1.sql") },
+    Migration { feature: "history", version: 2, sql: include_str!("2.sql") },
+];
 
 pub const SETTINGS: &[&Setting] = &[&quota::QUOTA, &erasure::KEEP];

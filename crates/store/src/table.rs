@@ -14,13 +14,14 @@ pub struct Table {
     /// Empty if it keeps no history.
     pub(crate) tracked: &'static [&'static str],
     pub(crate) known_by: Option<&'static str>,
+    pub(crate) is_numerous: bool,
 }
 
 const OWN: &str = "account = $1";
 
 impl Table {
     pub const fn new(name: &'static str, noun: &'static str) -> Self {
-        Self { name, noun, key: "id", scope: OWN, tracked: &[], known_by: None }
+        Self { name, noun, key: "id", scope: OWN, tracked: &[], known_by: None, is_numerous: false }
     }
 
     pub const fn keyed_by(self, key: &'static str) -> Self {
@@ -41,6 +42,12 @@ impl Table {
     /// People know a row by this column, and not by its key. No two rows have one name, and none begins with a slash.
     pub const fn known_by(self, column: &'static str) -> Self {
         Self { known_by: Some(column), ..self }
+    }
+
+    /// For a tracked table of which an account may have thousands of rows: checking its limit does not count them.
+    /// Every row must be added through a [`Writer`](crate::Writer).
+    pub const fn numerous(self) -> Self {
+        Self { is_numerous: true, ..self }
     }
 
     /// The key that an entry's `item` stands for.

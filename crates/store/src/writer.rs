@@ -9,7 +9,7 @@ use murre_base::{AccountId, Error, Result};
 use crate::changes::{CHANGES, ENTRIES};
 use crate::reader::{Access, with_account};
 use crate::snapshot::Cell;
-use crate::{Author, Reader, Snapshot, Table, quota};
+use crate::{Author, Reader, Snapshot, Table, bounds, quota};
 
 /// Values, each after its column's name.
 pub type Columns<'p> = [(&'p str, &'p dyn Param)];
@@ -50,12 +50,16 @@ impl<'a, 'c> Writer<'a, 'c> {
 
     /// Refuses more than `most` rows, once there are `more` than now.
     pub fn check_room(&mut self, table: &Table, most: u32, more: u32) -> Result<()> {
-        if self.count(table)? + more > most {
+        if !self.has_room(table, most, more)? {
             return Err(
                 Error::invalid(format!("an account has at most {most} {}s", table.noun)).hint("delete some first")
             );
         }
         Ok(())
+    }
+
+    pub fn has_room(&mut self, table: &Table, most: u32, more: u32) -> Result<bool> {
+        most.checked_sub(more).map_or(Ok(false), |left| bounds::holds_at_most(self, table, left))
     }
 
     /// Refuses an edit of another version than the stored one. With no `seen`, any will do.
@@ -205,6 +209,9 @@ impl<'a, 'c> Writer<'a, 'c> {
         old: Option<&Snapshot>,
         new: Option<(i64, &Columns)>,
     ) -> Result<()> {
+        if old.is_none() && new.is_some() {
+            bounds::add_row(self, table)?;
+        }
         let change = self.change_id()?;
         let item = Cell::of(key)?.to_text();
         let version = new.map(|(version, _)| version);

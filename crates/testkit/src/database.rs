@@ -1,11 +1,18 @@
 //! An empty database: on the PostgreSQL server that `MURRE_TEST_DATABASE_URL` names, or else SQLite.
 
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use murre_base::db::Location;
 use murre_base::secrets::{Secret, random_hex};
+use postgres::error::SqlState;
 use postgres::{NoTls, SimpleQueryMessage};
 use rusqlite::types::ValueRef;
+use tokio::sync::OnceCell;
+
+use crate::Murre;
+
+const EMPTY: &str = "template1";
 
 pub struct Database {
     file: PathBuf,
@@ -16,12 +23,31 @@ pub struct Database {
 impl Database {
     /// SQLite's file is in `folder`, where an instance would put it.
     pub fn new(folder: &Path) -> Self {
-        let server = std::env::var("MURRE_TEST_DATABASE_URL").ok().filter(|url| !url.is_empty());
-        let postgres = server.map(|server| (server, format!("test_{}", &random_hex()[..16])));
+        Self::copy_of(EMPTY, folder)
+    }
+
+    /// On PostgreSQL it is a copy with the tables that `binary` makes. Migrating would take longer than most tests do.
+    pub async fn migrated_by(binary: &str, folder: &Path) -> Self {
+        static TEMPLATE: OnceCell<String> = OnceCell::const_new();
+        if server().is_none() {
+            return Self::new(folder);
+        }
+        Self::copy_of(TEMPLATE.get_or_init(|| Box::pin(make_template(binary))).await, folder)
+    }
+
+    fn copy_of(template: &str, folder: &Path) -> Self {
+        let postgres = server().map(|server| (server, format!("test_{}", &random_hex()[..16])));
         if let Some((server, name)) = &postgres {
-            on_postgres(server, &format!("CREATE DATABASE {name}")).unwrap();
+            on_postgres(server, &format!("CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")).unwrap();
         }
         Self { file: folder.join("murre.db"), postgres }
+    }
+
+    /// Takes the copied tables away again.
+    pub fn clear(&self) {
+        let Some((server, name)) = &self.postgres else { return };
+        on_postgres(server, &format!("DROP DATABASE {name}")).unwrap();
+        on_postgres(server, &format!("CREATE DATABASE {name}")).unwrap();
     }
 
     pub fn url(&self) -> Option<String> {
@@ -101,6 +127,27 @@ impl Drop for Database {
             let _ = on_postgres(server, &format!("DROP DATABASE {name} WITH (FORCE)"));
         }
     }
+}
+
+fn server() -> Option<String> {
+    std::env::var("MURRE_TEST_DATABASE_URL").ok().filter(|url| !url.is_empty())
+}
+
+/// Returns its name. It stays on the server, for other runs of the same build.
+async fn make_template(binary: &str) -> String {
+    let built = std::fs::metadata(binary).unwrap().modified().unwrap();
+    let template = format!("migrated_{}", built.duration_since(UNIX_EPOCH).unwrap().as_millis());
+    let mut first = Murre::prepare(binary).await;
+    let (server, name) = first.database.postgres.clone().unwrap();
+    first.boot().await;
+    first.stop().await;
+    let mut tables = first.database.tables();
+    tables.retain(|table| table != "migrations");
+    first.database.execute(&format!("TRUNCATE nodes, {} RESTART IDENTITY", tables.join(", ")));
+    if let Err(error) = on_postgres(&server, &format!("ALTER DATABASE {name} RENAME TO {template}")) {
+        assert_eq!(error.code(), Some(&SqlState::DUPLICATE_DATABASE), "{error:?}");
+    }
+    template
 }
 
 /// On a thread of its own, since the blocking client cannot run inside an async test.

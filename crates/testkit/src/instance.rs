@@ -20,8 +20,8 @@ pub const OWNER: &str = "the-owner's-token-in-tests";
 
 pub struct Murre {
     process: Option<Child>,
-    binary: PathBuf,
     client: reqwest::Client,
+    pub binary: PathBuf,
     pub url: String,
     /// The server's whole environment, from its next start on.
     pub env: BTreeMap<String, String>,
@@ -75,9 +75,20 @@ impl Murre {
     /// Ready to [`boot`](Self::boot).
     pub async fn prepare(binary: &str) -> Self {
         let home = tempfile::tempdir().unwrap();
+        let database = Database::new(&home.path().join("data"));
+        Self::around(binary, home, database).await
+    }
+
+    /// The same, with a database that is [migrated](Database::migrated_by) already.
+    pub async fn prepare_migrated(binary: &str) -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let database = Database::migrated_by(binary, &home.path().join("data")).await;
+        Self::around(binary, home, database).await
+    }
+
+    async fn around(binary: &str, home: TempDir, database: Database) -> Self {
         let model = Model::start().await;
         let shop = Shop::start().await;
-        let database = Database::new(&home.path().join("data"));
         let outside = Outside::start().await;
         let fixed = [
             ("MURRE_OWNER_TOKEN", OWNER),
@@ -188,14 +199,18 @@ impl Murre {
         Output::of(self.command(args).envs(&self.env), "").await
     }
 
+    /// Starts the server, and does not wait until it is ready.
+    pub fn launch(&mut self) -> &mut Child {
+        let log = File::options().create(true).append(true).open(self.home.path().join("log")).unwrap();
+        let _ = std::fs::remove_file(self.data().join("address"));
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        self.process.insert(command.envs(&self.env).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+    }
+
     /// Starts the server. False if it ended before it was ready.
     pub async fn try_boot(&mut self) -> bool {
         let address = self.data().join("address");
-        let log = File::options().create(true).append(true).open(self.home.path().join("log")).unwrap();
-        let _ = std::fs::remove_file(&address);
-        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
-        let process =
-            self.process.insert(command.envs(&self.env).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+        let process = self.launch();
         until("the server listens", async || address.exists() || process.try_wait().unwrap().is_some()).await;
         std::fs::read_to_string(&address).map(|url| self.url = url.trim().into()).is_ok()
     }

@@ -10,10 +10,14 @@ pub struct Lines(pub(crate) BufReader<TcpStream>);
 
 impl Lines {
     pub async fn to(address: &str) -> Self {
+        Self::try_to(address).await.unwrap_or_else(|| panic!("nothing listens on {address}"))
+    }
+
+    pub async fn try_to(address: &str) -> Option<Self> {
         assert!(address.starts_with("127.0.0.1:"), "{address} is not on loopback");
-        let socket = TcpStream::connect(address).await.unwrap();
-        socket.set_nodelay(true).unwrap();
-        Self(BufReader::new(socket))
+        let socket = TcpStream::connect(address).await.ok()?;
+        socket.set_nodelay(true).ok()?;
+        Some(Self(BufReader::new(socket)))
     }
 
     pub async fn write(&mut self, bytes: impl AsRef<[u8]>) {

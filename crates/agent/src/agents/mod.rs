@@ -7,6 +7,7 @@ pub mod versions;
 use murre_base::db::{Conn, Json, Tx};
 use murre_base::text::head;
 use murre_base::{AccountId, Error, Result};
+use murre_gate::accounts::{self, Cache};
 use murre_gate::shares::{self, Kind};
 use murre_gate::{Level, Name, TermsByTool, ToolPattern, rules};
 use murre_store::{Author, Table, Writer};
@@ -149,6 +150,26 @@ pub fn get(conn: &mut Conn, account: &AccountId, name: &str) -> Result<Agent> {
     find(conn, account, name)?.ok_or_else(|| Error::missing("agent", name).hint("`murre agent list` shows them"))
 }
 
+/// Each account's own agents. One that is shared with it is read every time, since its row is another account's.
+#[derive(Default)]
+pub struct Kept(Cache<String, Option<Agent>>);
+
+impl Kept {
+    /// As [`get`], for an account at this revision.
+    pub fn get(&self, conn: &mut Conn, of: (&AccountId, i64), name: &str) -> Result<Agent> {
+        self.own(conn, of, name)?.map_or_else(|| get(conn, of.0, name), Ok)
+    }
+
+    /// As [`of_run`].
+    pub fn of_run(&self, conn: &mut Conn, of: (&AccountId, i64), name: &Name) -> Result<Agent> {
+        self.own(conn, of, name)?.map_or_else(|| of_run(conn, of.0, name), Ok)
+    }
+
+    fn own(&self, conn: &mut Conn, of: (&AccountId, i64), name: &str) -> Result<Option<Agent>> {
+        self.0.at(of, name.into(), || Ok(find(conn, of.0, name)?.filter(|agent| agent.shared_by.is_none())))
+    }
+}
+
 /// For a run that is under way. It may outlast the share that gave it its agent, and then ends at its next step.
 pub fn of_run(conn: &mut Conn, account: &AccountId, name: &Name) -> Result<Agent> {
     Ok(find(conn, account, name)?.unwrap_or_else(|| Agent { withheld: true, ..Agent::blank(name.clone()) }))
@@ -239,6 +260,7 @@ pub fn save(store: &mut Writer, agent: Agent) -> Result<Agent> {
         store.ask(|conn, account| get(conn, account, name)).map_err(|error| error.during("`delegates`"))?;
     }
     store.apply(|tx, account| {
+        accounts::revise(tx, account)?;
         store_assistant(tx, account, &agent.name)?;
         versions::keep_present(tx, account, &agent.name, None)
     })?;

@@ -6,20 +6,21 @@ use std::time::Duration;
 use murre_base::jobs::Lease;
 use murre_base::wake::Listener;
 use murre_base::{AccountId, RunId};
-use murre_gate::{Name, Permit, Precheck, Prechecked, Returned, RootGate, Sought, Tool, Unfrozen};
+use murre_gate::{Gate, Name, Permit, Precheck, Prechecked, Returned, Sought, Tool, Unfrozen};
 use serde_json::{Map, Value};
 
 use super::answer;
 use super::think::{ModelCall, ModelRequest};
 use super::transcribe::{Transcription, TranscriptionRequest};
 use crate::Runtime;
-use crate::model::{Engine, Turn};
+use crate::model::Engine;
+use crate::prompt::Past;
 use crate::runs::journal::Journal;
 
 /// One thread's job, with all that it works with.
 pub struct Driver {
     pub runtime: Runtime,
-    pub gate: RootGate,
+    pub gate: Gate,
     pub lease: Lease,
 }
 
@@ -33,6 +34,7 @@ pub struct Performed {
     pub result: ActionResult,
     /// The places of its `local` calls, which keep their results for a repeat.
     pub local_calls: Vec<String>,
+    pub may_have_reserved: bool,
 }
 
 pub enum ActionResult {
@@ -68,8 +70,12 @@ pub enum Action {
 /// The run that a driver is at. But for an engine, it only saves reading the journal again.
 pub struct Current {
     pub journal: Journal,
-    pub history: Option<Arc<Vec<Turn>>>,
+    pub history: Option<Arc<Past>>,
     pub has_connected: bool,
+    /// Some of a budget, for a model call. A process before this one may have, for a run that is read from its journal.
+    pub may_have_reserved: bool,
+    /// Its thread had no other run to do. One that comes later queues the job again.
+    pub is_alone: bool,
     /// An outside caller waits for its answer.
     pub serves_caller: bool,
     /// Of the latest reply's calls, or of its answer.
@@ -85,6 +91,8 @@ impl From<Journal> for Current {
             journal,
             history: None,
             has_connected: false,
+            may_have_reserved: true,
+            is_alone: false,
             serves_caller: false,
             prechecked: Prechecked::default(),
             fit: None,

@@ -7,6 +7,7 @@ mod action;
 mod answer;
 mod calls;
 mod engine;
+mod locks;
 mod perform;
 mod prepare;
 mod record;
@@ -23,7 +24,7 @@ use std::sync::Arc;
 use murre_base::db::Tx;
 use murre_base::jobs::Lease;
 use murre_base::{Error, Result};
-use murre_gate::{ActingRun, RootGate, accounts};
+use murre_gate::{ActingRun, RootGate};
 
 use crate::Runtime;
 use crate::agents::Agent;
@@ -31,22 +32,28 @@ use crate::fold::{Ending, Next};
 use crate::runs::{Status, delegation};
 use action::{Action, Current, Driver, Performed, Stop};
 use answer::Verdict;
+use locks::Locked;
 pub(crate) use think::{ModelCall, ModelRequest};
+pub(crate) use transaction::begin;
 
 /// Limit: Crashes in a row in a run's own work, before it fails.
 const RESTARTS: u32 = 5;
 
-pub async fn drive(runtime: Runtime, gate: RootGate, lease: Lease) -> Result<()> {
+pub async fn drive(runtime: Runtime, root: RootGate, mut lease: Lease) -> Result<()> {
+    let db = root.db.of(&lease.account);
     let mut restarts = lease.restarts;
-    let driver = Arc::new(Driver { runtime, gate, lease });
-    let mut cached_run = None;
-    let mut performed = None;
-    while let Some((mut current, action, watch)) = driver.transact(step, cached_run, performed, restarts).await? {
-        performed = driver.perform(&mut current, action, watch).await.map(Arc::new);
-        cached_run = Some(current);
+    let head_start = lease.take_head_start();
+    let driver = Arc::new(Driver { runtime, gate: (*root).clone(), lease });
+    let mut next = match head_start {
+        Some(decided) => Some(*decided),
+        None => driver.transact(&db, None, None, restarts).await?,
+    };
+    while let Some((mut current, action, watch)) = next {
+        let performed = driver.perform(&db, &mut current, action, watch).await.map(Arc::new);
         // The first step has compared the count with the limit. After a check or a wait it stays above 0, so that the
         // next step does not take that for progress.
         restarts = if performed.is_some() { 0 } else { restarts.min(1) };
+        next = driver.transact(&db, Some(current), performed, restarts).await?;
     }
     Ok(())
 }
@@ -55,20 +62,19 @@ pub async fn drive(runtime: Runtime, gate: RootGate, lease: Lease) -> Result<()>
 fn step(
     driver: &Driver,
     tx: &mut Tx,
+    Locked { standing, mut thread, mut first }: Locked,
     mut cached_run: Option<Current>,
     mut performed: Option<&Performed>,
     mut restarts: u32,
 ) -> Result<Option<(Current, Action)>> {
     let Driver { runtime, gate, lease } = driver;
-    let standing = accounts::standing(tx, &lease.account)?;
-    performed.iter().try_for_each(|performed| driver.forget_cancelled_calls(tx, performed))?;
-    let Some(mut thread) = driver.lock_thread(tx)? else { return lease.finish(tx).map(|()| None) };
-    let usage = performed.map(|performed| driver.count_usage(tx, performed)).transpose()?.unwrap_or_default();
+    let is_lease_checked = first.is_some();
+    let usage = performed.map(|it| driver.count_usage(tx, it, standing.revision)).transpose()?.unwrap_or_default();
     performed.iter().try_for_each(|performed| driver.keep_stopped_reply(tx, performed))?;
 
     let mut parked = Vec::new();
     while let Some((mut current, agent, mut acting)) =
-        driver.next_run(tx, &standing, &mut thread, cached_run.take(), (performed, &parked))?
+        driver.next_run(tx, &standing, &mut thread, (first.take(), cached_run.take()), (performed, &parked))?
     {
         // Write down the reply or the results, the answers of delegates, and what a crash cut short.
         let journal = &mut current.journal;
@@ -91,7 +97,10 @@ fn step(
         match stop {
             Stop::Perform(action) => {
                 current.journal.save(runtime, gate, tx, Status::Running)?;
-                return lease.check(tx).map(|()| Some((current, action)));
+                if !is_lease_checked {
+                    lease.check(tx)?;
+                }
+                return Ok(Some((current, action)));
             }
             Stop::Wait if current.serves_caller && current.journal.approval().is_some() => {
                 driver.park(tx, &mut current.journal, &agent)?;
@@ -103,6 +112,7 @@ fn step(
                 current.journal.save(runtime, gate, tx, Status::Running)?;
                 cached_run = Some(current.journal.into());
             }
+            Stop::Over if current.is_alone => break,
             Stop::Over => restarts = 0,
         }
     }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use murre_base::db::Db;
 use murre_base::{pool, traces};
 use murre_gate::audit::Outcome;
 use murre_gate::{Effect, Permit, Unfrozen};
@@ -20,7 +21,13 @@ const LINGER: Duration = Duration::from_millis(200);
 
 impl Driver {
     /// A cancellation drops the calls under way, which is what stops them.
-    pub(super) async fn perform(&self, current: &mut Current, action: Action, mut watch: Watch) -> Option<Performed> {
+    pub(super) async fn perform(
+        &self,
+        db: &Db,
+        current: &mut Current,
+        action: Action,
+        mut watch: Watch,
+    ) -> Option<Performed> {
         let journal = &current.journal;
         let runtime = &self.runtime;
         let begun = Instant::now();
@@ -31,8 +38,7 @@ impl Driver {
                 return None;
             }
             Action::Trace(sought) => {
-                let db = self.gate.db.of(&journal.account);
-                let tracing = origins::trace_on_pool(&db, &journal.account, journal.run.thread.clone(), sought.clone());
+                let tracing = origins::trace_on_pool(db, &journal.account, journal.run.thread.clone(), sought.clone());
                 let found = watch.unless_over(Box::pin(tracing)).await?.unwrap_or_default();
                 current.prechecked.note_origins(sought.into_iter().zip(found));
                 return None;
@@ -113,6 +119,7 @@ impl Driver {
             took: begun.elapsed(),
             result,
             local_calls,
+            may_have_reserved: current.may_have_reserved,
         })
     }
 

@@ -45,7 +45,10 @@ impl Driver {
             return match TranscriptionRequest::prepare(&self.runtime, tx, (acting, used), recording, time_left)? {
                 Err(error) | Ok((_, Allowance::Refused(error))) => Ok(Err(error)),
                 Ok((_, Allowance::Later(settled))) => perform(Action::Wait(settled)),
-                Ok((request, Allowance::Granted)) => perform(Action::Transcribe(request)),
+                Ok((request, Allowance::Granted { has_reserved })) => {
+                    current.may_have_reserved |= has_reserved;
+                    perform(Action::Transcribe(request))
+                }
             };
         }
         let unfrozen = self.gate.unfrozen(tx, acting)?;
@@ -77,7 +80,7 @@ impl Driver {
                     (None, false) => Excess::Summarize,
                 };
                 match history(tx, (&acting.thread, state.place), &acting.zone, Budget::of(agent, room), excess)? {
-                    History::Turns(turns) => Ok(current.history.insert(Arc::new(turns)).clone()),
+                    History::Fits(past) => Ok(current.history.insert(Arc::new(past)).clone()),
                     History::Overflow(folding) => Err(Arc::new(folding)),
                 }
             }
@@ -96,11 +99,12 @@ impl Driver {
         let most = || Tokens::new(bytes(), request.model.most_output());
         let used = delegation::used_in_all(tx, &acting.run, state)?;
         let allowance = self.runtime.billing.allow_model_call(tx, acting, request.model.name(), used, most)?;
+        current.may_have_reserved |= matches!(allowance, Allowance::Granted { has_reserved: true });
         match (allowance, engine) {
             (Allowance::Refused(error), _) => Ok(Err(error)),
             (Allowance::Later(settled), _) => perform(Action::Wait(settled)),
-            (Allowance::Granted, None) if state.prompting.is_none() => perform(Action::Think(request.into())),
-            (Allowance::Granted, engine) => self.hand_to_engine(tx, current, acting, (engine, request)),
+            (Allowance::Granted { .. }, None) if state.prompting.is_none() => perform(Action::Think(request.into())),
+            (Allowance::Granted { .. }, engine) => self.hand_to_engine(tx, current, acting, (engine, request)),
         }
     }
 }

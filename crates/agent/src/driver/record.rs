@@ -36,22 +36,22 @@ impl Driver {
     }
 
     /// A model call costs money even if its run was cancelled meanwhile.
-    pub(super) fn count_usage(&self, tx: &mut Tx, performed: &Performed) -> Result<Usage> {
-        let Performed { run, agent, askers, result, .. } = performed;
+    pub(super) fn count_usage(&self, tx: &mut Tx, performed: &Performed, revision: i64) -> Result<Usage> {
+        let Performed { run, agent, askers, result, may_have_reserved, .. } = performed;
         let account = &self.lease.account;
         let billing = &self.runtime.billing;
-        match result {
-            ActionResult::Model(call) if call.tokens != Tokens::default() => {
-                billing.count_model_call(tx, (account, run), (agent, askers), &call.model, call.tokens)
-            }
+        let (model, tokens) = match result {
             // An engine tells what it used only when its turn ends, and some models never do.
-            ActionResult::Model(_) => billing.unreserve(tx, account, run).map(|()| Usage::default()),
-            ActionResult::Calls(_) => Ok(Usage::default()),
-            ActionResult::Transcription(call) => match call.tokens() {
-                Some(tokens) => billing.count_model_call(tx, (account, run), (agent, askers), &call.model, tokens),
-                None => billing.unreserve(tx, account, run).map(|()| Usage::default()),
-            },
+            ActionResult::Model(call) => (&call.model, Some(call.tokens).filter(|used| *used != Tokens::default())),
+            ActionResult::Transcription(call) => (&call.model, call.tokens()),
+            ActionResult::Calls(_) => return Ok(Usage::default()),
+        };
+        let count = |tokens| billing.count_model_call(tx, (account, revision), (agent, askers), model, tokens);
+        let usage = tokens.map(count).transpose()?.unwrap_or_default();
+        if *may_have_reserved {
+            billing.unreserve(tx, account, run)?;
         }
+        Ok(usage)
     }
 
     pub(super) fn write_down(
@@ -166,7 +166,7 @@ fn write_down_summary(
         None => return Ok(()),
         Some(Ok(said)) if !said.text.trim().is_empty() => {
             let text = folding.summary_in(&said.text);
-            Summary::replace(tx, thread, text.clone(), until)?;
+            Summary::replace(tx, thread, text.clone(), folding.called(), until)?;
             return journal.append(tx, Event::Summarized { model: model.clone(), text, until, usage, ms });
         }
         Some(Ok(_)) => Error::upstream("the model wrote no summary"),
@@ -174,7 +174,7 @@ fn write_down_summary(
     };
     tracing::warn!(%thread, "a thread's older turns are not summarized: {cause}");
     if folding.is_last_try {
-        Summary::replace(tx, thread, folding.with_gap(), until)?;
+        Summary::replace(tx, thread, folding.with_gap(), folding.called(), until)?;
     }
     journal.append(tx, Event::NotSummarized { cause, usage, ms })
 }

@@ -1,52 +1,45 @@
 //! A thread inside a step's transaction: taking up its next run, and putting a run aside that cannot go on just now.
-//!
-//! Locks are taken in the order account, thread, approval, rule, budget, job, here and wherever else runs are changed.
 
 use murre_base::db::Tx;
-use murre_base::{Error, Kind, Result, RunId, ThreadId};
+use murre_base::{Error, Result, RunId};
 use murre_gate::ActingRun;
 use murre_gate::accounts::Standing;
 
 use super::action::{Action, Current, Driver, Performed};
-use crate::agents::{self, Agent};
+use crate::agents::Agent;
 use crate::fold::{Ending, Event};
 use crate::inbox::handover;
 use crate::runs::journal::Journal;
-use crate::runs::{self, Status};
-use crate::threads::{Thread, ThreadState, Viewer};
+use crate::runs::{self, First, Status};
+use crate::threads::{Thread, ThreadState};
 
 impl Driver {
-    /// None if it has been deleted.
-    pub(super) fn lock_thread(&self, tx: &mut Tx) -> Result<Option<Thread>> {
-        match Viewer::whole(&self.lease.account).lock(tx, &ThreadId::from(self.lease.job.subject.as_str())) {
-            Err(error) if error.kind == Kind::NotFound => Ok(None),
-            locked => locked.map(Some),
-        }
-    }
-
     /// The run whose turn it is, with its agent as it is now. It takes the thread's sources along.
     pub(super) fn next_run(
         &self,
         tx: &mut Tx,
         standing: &Standing,
         thread: &mut Thread,
-        cached_run: Option<Current>,
+        (known, cached_run): (Option<First>, Option<Current>),
         (performed, parked): (Option<&Performed>, &[RunId]),
     ) -> Result<Option<(Current, Agent, ActingRun)>> {
         let account = &self.lease.account;
         let at_work = performed.map(|performed| &performed.run).or(cached_run.as_ref().map(|it| &it.journal.run.run));
         let first = match thread.caller {
+            _ if known.is_some() => known,
             Some(_) => runs::first_not_waiting(tx, (account, &thread.id), at_work, parked)?,
             None => runs::first_unfinished(tx, account, &thread.id)?,
         };
         let Some(first) = first else { return Ok(None) };
         let is_current =
-            |cached_run: &Current| cached_run.journal.run.run == first.id && cached_run.journal.state.seq == first.seq;
+            |cached_run: &Current| cached_run.journal.run.run == first.id && cached_run.journal.row_seq == first.seq;
         let mut current = match cached_run.filter(is_current) {
             Some(cached_run) => cached_run,
             None => Journal::load(tx, &first.id)?.into(),
         };
-        let mut agent = agents::of_run(tx, account, &current.journal.run.agent)?;
+        current.is_alone = first.is_alone;
+        current.journal.revision = Some(standing.revision);
+        let mut agent = self.runtime.agents.of_run(tx, (account, standing.revision), &current.journal.run.agent)?;
         crate::threads::add_to_known(tx, &thread.id, &mut thread.sources, &agent.sources())?;
         agent.model = thread.model_for(&agent.name).or(agent.model);
         current.journal.run.agent_version = Some(agent.version);
@@ -54,7 +47,7 @@ impl Driver {
         current.serves_caller = thread.caller.is_some() && state.lineage.is_none() && state.background.is_none();
         let plain = agent.acting(&self.runtime, tx, (account, standing), thread.caller.clone())?;
         let acting = ActingRun {
-            begun_by: first.begun_by,
+            begun_by: current.journal.begun_by.clone(),
             level: agent.approval.min(state.ceiling()),
             askers: state.askers().into(),
             may_hand_over: plain.may_hand_over && current.serves_caller,
@@ -95,6 +88,8 @@ impl Driver {
     pub(super) fn wait(&self, tx: &mut Tx, mut current: Current) -> Result<Option<(Current, Action)>> {
         let status = if current.journal.approval().is_some() { Status::Waiting } else { Status::Running };
         current.journal.save(&self.runtime, &self.gate, tx, status)?;
+        // While it lingers, it answers the job's being queued again itself.
+        current.is_alone = false;
         match current.engine.clone().filter(|engine| engine.fault().is_none()) {
             Some(engine) => self.lease.check(tx).map(|()| Some((current, Action::Linger(engine)))),
             None => self.lease.finish(tx).map(|()| None),

@@ -8,7 +8,7 @@ use murre_base::text::shorten;
 use murre_base::{Error, Kind, Result};
 use murre_billing::budgets::Allowance;
 use murre_billing::{Tokens, Usage};
-use murre_gate::{ActingRun, RootGate};
+use murre_gate::{ActingRun, Gate};
 
 use super::think::out_of_time;
 use crate::Runtime;
@@ -94,7 +94,7 @@ impl Transcription {
     /// A failure ends the run and keeps the sound, so that the run can be tried again.
     pub fn write_down(
         &self,
-        (runtime, gate): (&Runtime, &RootGate),
+        (runtime, gate): (&Runtime, &Gate),
         tx: &mut Tx,
         journal: &mut Journal,
         acting: &ActingRun,

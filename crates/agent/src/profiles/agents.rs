@@ -209,6 +209,7 @@ pub fn delete(runtime: &Runtime, store: &mut Writer, name: &Name) -> Result<Agen
     leave_delegates(store, name)?;
     forget(runtime, store, name, &deleted(name))?;
     store.delete(&TABLE, name)?;
+    store.apply(murre_gate::accounts::revise)?;
     super::sharing::follow(runtime, store, name)?;
     Ok(agent)
 }

@@ -55,6 +55,7 @@ impl Kind for AgentHistory {
     }
 
     fn follow(&self, store: &mut Writer, from: Option<&Snapshot>, to: Option<&Snapshot>) -> Result<()> {
+        store.apply(murre_gate::accounts::revise)?;
         match (from, to) {
             (Some(gone), None) => {
                 let name = gone.get("name")?;

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use murre_base::db::Conn;
 use murre_base::text::shorten;
 use murre_base::{Result, Time};
-use murre_gate::{ActingRun, Gate, Name, Tool, ToolPattern};
+use murre_gate::{ActingRun, Gate, Name, PromptSection, Tool, ToolPattern};
 
 use crate::Runtime;
 use crate::agents::Agent;
@@ -38,11 +38,21 @@ const PENDING: &str = "This call waits for a person, and its outcome will be sen
 /// The newest images that a model gets, and their bytes of base64. Gemini refuses a request of over 20 MB.
 const IMAGES: (usize, usize) = (8, 15_000_000);
 
+/// What a run is shown of its thread.
+#[derive(Default)]
+pub struct Past {
+    pub turns: Vec<Turn>,
+    /// The tools that earlier turns called, for which a summary now stands.
+    pub called: Vec<String>,
+}
+
 /// All that goes into a prompt besides the run itself.
 pub struct PromptInputs {
     pub agent: Name,
     pub instructions: String,
-    pub history: Arc<Vec<Turn>>,
+    /// What follows the instructions.
+    pub sections: Vec<PromptSection>,
+    pub history: Arc<Past>,
     /// From [`times`]: what follows the run's message, and its last turn.
     pub sent: String,
     pub since: String,
@@ -64,11 +74,10 @@ impl PromptInputs {
         sent: Time,
     ) -> Result<Self> {
         let tools = gate.offered(conn, acting)?;
-        let mut instructions = vec![instructions(conn, acting, agent, state)?];
-        instructions.extend(runtime.sections.shown(conn, acting, &tools)?);
         Ok(Self {
             agent: agent.name.clone(),
-            instructions: instructions.join("\n\n"),
+            instructions: instructions(conn, acting, agent, state)?,
+            sections: runtime.sections.shown(conn, acting, &tools)?,
             history: Arc::default(),
             sent: times::sent(sent, &acting.zone),
             since: String::new(),
@@ -86,31 +95,33 @@ impl PromptInputs {
             times::add_to_last(&mut own, &self.since);
             as_heard_by(&self.agent, earlier.into_iter().chain(own))
         };
-        let turns = with_times(self.history.to_vec(), turns(state));
+        let turns = with_times(self.history.turns.clone(), turns(state));
         let is_cut = |turn: &Turn| match turn {
             Turn::Result(result) => result.is_cut,
             Turn::User(message) => message.contains(READ_ON),
             _ => false,
         };
         let has_cut = turns.iter().any(is_cut);
-        let mut prompt = self.without_turns(&turns, room, has_cut);
+        // An engine is not shown these turns, and any of them may go from a prompt that must be fitted.
+        let sections = |known: &[Turn]| sections::texts(&self.sections, &self.tools, known);
+        let mut prompt = self.without_turns(&turns, sections(if self.shows_all { &[] } else { &turns }), room, has_cut);
         prompt.turns = turns;
         if let Some(room) = room.filter(|room| prompt.bytes() > *room) {
             let may_cut = state.has_files || prompt.turns.iter().any(|turn| matches!(turn, Turn::Result(_)));
-            prompt = self.without_turns(&prompt.turns, Some(room), has_cut || may_cut);
+            prompt = self.without_turns(&prompt.turns, sections(&[]), Some(room), has_cut || may_cut);
             let taken = prompt.bytes() + self.sent.len() + self.since.len();
-            let (earlier, own) = fit::fitted(&self.history, state, room.saturating_sub(taken));
+            let (earlier, own) = fit::fitted(&self.history.turns, state, room.saturating_sub(taken));
             prompt.turns = with_times(earlier, own);
         }
         prompt
     }
 
     /// Tools may take two fifths of the room, and what servers say of them a tenth.
-    fn without_turns(&self, turns: &[Turn], room: Option<usize>, has_cut: bool) -> Prompt {
+    fn without_turns(&self, turns: &[Turn], sections: Vec<String>, room: Option<usize>, has_cut: bool) -> Prompt {
         let room = room.unwrap_or(usize::MAX);
         let tools::Shown { tools, rest } = match self.shows_all {
             true => tools::all(&self.tools),
-            false => tools::shown(&self.tools, &self.patterns, turns, room / 5 * 2, has_cut),
+            false => tools::shown(&self.tools, &self.patterns, (&self.history.called, turns), room / 5 * 2, has_cut),
         };
         let mut groups = HashSet::new();
         let guided: Vec<_> =
@@ -119,13 +130,14 @@ impl PromptInputs {
             let text = shorten(tool.guidance.as_ref()?, (room / 10 / guided.len()).max(1));
             Some(format!("The server {:?} says of its tools:\n{text}", tool.group()))
         });
-        let parts: Vec<_> = [self.instructions.clone()].into_iter().chain(rest).chain(guidance).collect();
+        let parts: Vec<_> =
+            [self.instructions.clone()].into_iter().chain(sections).chain(rest).chain(guidance).collect();
         let instructions = parts.join("\n\n").trim_start().into();
         Prompt { instructions, tools, effort: self.effort, ..Prompt::default() }
     }
 
     pub fn replies(&self) -> impl Iterator<Item = &ModelMessage> {
-        self.history.iter().filter_map(|turn| if let Turn::Assistant(said) = turn { Some(said) } else { None })
+        self.history.turns.iter().filter_map(|turn| if let Turn::Assistant(said) = turn { Some(said) } else { None })
     }
 }
 

@@ -6,30 +6,27 @@ use std::sync::Arc;
 use murre_base::db::Conn;
 use murre_base::{AccountId, Result};
 use murre_gate::tokens::{self, Bearer};
-use murre_gate::{ActingRun, Name, PromptSection, Tool, accounts};
-use parking_lot::Mutex;
+use murre_gate::{ActingRun, Name, PromptLine, PromptSection, Tool, accounts};
+use serde::Deserialize;
 
+use crate::model::Turn;
 use crate::{SectionsOf, threads};
 
-const CACHED_ACCOUNTS: usize = 1000;
 /// What the first account is called until the person gives a name.
 pub const UNNAMED: &str = "owner";
 
-/// Each list is that of one revision of its account.
-type Cache = HashMap<AccountId, (i64, Arc<[PromptSection]>)>;
-
 pub struct Sections {
     features: &'static [SectionsOf],
-    cached: Mutex<Cache>,
+    cached: accounts::Cache<(), Arc<[PromptSection]>>,
 }
 
 impl Sections {
     pub fn new(features: &'static [SectionsOf]) -> Self {
-        Self { features, cached: Mutex::default() }
+        Self { features, cached: accounts::Cache::default() }
     }
 
     /// Those for a run that may use these tools. Someone who need not be the person gets nothing that no tool gives.
-    pub fn shown(&self, conn: &mut Conn, acting: &ActingRun, tools: &[Arc<Tool>]) -> Result<Vec<String>> {
+    pub fn shown(&self, conn: &mut Conn, acting: &ActingRun, tools: &[Arc<Tool>]) -> Result<Vec<PromptSection>> {
         let all = self.all(conn, (&acting.account, acting.revision))?;
         let shows_personal = acting.outsider.is_none()
             && all.iter().any(|section| section.for_tool.is_none())
@@ -41,7 +38,7 @@ impl Sections {
             section.for_agent.as_ref().map_or(acting.outsider.is_none(), |agent| *agent == acting.agent)
                 && section.for_tool.map_or(shows_personal, has_tool)
         };
-        Ok(all.iter().filter(is_shown).map(|section| section.text.clone()).collect())
+        Ok(all.iter().filter(is_shown).cloned().collect())
     }
 
     /// The names of those that come with the agent's own sections.
@@ -51,23 +48,59 @@ impl Sections {
     }
 
     fn all(&self, conn: &mut Conn, (account, revision): (&AccountId, i64)) -> Result<Arc<[PromptSection]>> {
-        if let Some((_, all)) = self.cached.lock().get(account).filter(|(cached, _)| *cached == revision) {
-            return Ok(all.clone());
-        }
-        let mut all = Vec::new();
-        let name = accounts::find(conn, account.as_str())?.name;
-        if *name != *UNNAMED {
-            all.push(PromptSection::new(format!("The person whom you work for is called {name}."), None));
-        }
-        for sections_of in self.features {
-            all.extend(sections_of(conn, account)?);
-        }
-        let all: Arc<[_]> = all.into();
-        let mut cached = self.cached.lock();
-        if cached.len() >= CACHED_ACCOUNTS {
-            cached.clear();
-        }
-        cached.insert(account.clone(), (revision, all.clone()));
-        Ok(all)
+        self.cached.at((account, revision), (), || {
+            let mut all = Vec::new();
+            let name = accounts::find(conn, account.as_str())?.name;
+            if *name != *UNNAMED {
+                all.push(PromptSection::new(format!("The person whom you work for is called {name}."), None));
+            }
+            for sections_of in self.features {
+                all.extend(sections_of(conn, account)?);
+            }
+            Ok(all.into())
+        })
     }
+}
+
+/// The sections' texts, without the items that the model has saved in `turns` and that are still as it saved them.
+/// So saving one leaves the prompt's beginning as it was. The item joins its section when that turn leaves the prompt.
+pub fn texts(sections: &[PromptSection], tools: &[Arc<Tool>], turns: &[Turn]) -> Vec<String> {
+    let text = |section: &PromptSection| {
+        let Some(first) = section.lines.first() else { return Some(section.text.clone()) };
+        let seen = versions_seen(first.group, tools, turns);
+        let is_news = |line: &&PromptLine| seen.get(&line.id) != Some(&Some(line.version));
+        let lines: String = section.lines.iter().filter(is_news).flat_map(|line| ["\n", &line.text]).collect();
+        (!lines.is_empty()).then(|| format!("{}{lines}", section.text))
+    };
+    sections.iter().filter_map(text).collect()
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(alias = "deleted")]
+    id: i64,
+    version: Option<i64>,
+}
+
+/// Of each item of a service, by its id, what the newest result about it says. One that was deleted has none.
+fn versions_seen(group: &str, tools: &[Arc<Tool>], turns: &[Turn]) -> HashMap<i64, Option<i64>> {
+    let own: Vec<_> = tools.iter().filter(|tool| tool.is_built_in() && tool.group() == group).collect();
+    let mut calls = &[][..];
+    let mut seen = HashMap::new();
+    for turn in turns {
+        match turn {
+            Turn::Assistant(said) => calls = &said.calls[..],
+            Turn::Result(result) => {
+                let call = calls.iter().find(|call| call.id == result.call);
+                if call.is_some_and(|call| own.iter().any(|tool| tool.alias == call.name))
+                    && let Some(Ok(Item { id, version })) =
+                        serde_json::Deserializer::from_str(&result.text).into_iter().next()
+                {
+                    seen.insert(id, version);
+                }
+            }
+            _ => {}
+        }
+    }
+    seen
 }

@@ -22,7 +22,7 @@ const FIND: &str = "murre_find_tools";
 const MANY: (usize, usize) = (64, 48 << 10);
 const EVERYDAY: (usize, usize) = (40, 6 << 10);
 /// Of those that were found or called, the newest stay.
-const LOADED: usize = 64;
+pub const LOADED: usize = 64;
 /// Limit: Tools in one request to a model.
 /// OpenAI takes no more.
 const MOST: usize = 128;
@@ -43,8 +43,14 @@ pub fn all(all: &[Arc<Tool>]) -> Shown {
 }
 
 /// `all` is what the agent may use, and `patterns` how the person named those. The definitions fit in `room` bytes,
-/// unless a single tool that the model has asked for does not.
-pub fn shown(all: &[Arc<Tool>], patterns: &[ToolPattern], turns: &[Turn], room: usize, has_cut: bool) -> Shown {
+/// unless a single tool that the model has asked for does not. `so_far` is what summarized turns called, and the later turns.
+pub fn shown(
+    all: &[Arc<Tool>],
+    patterns: &[ToolPattern],
+    so_far: (&[String], &[Turn]),
+    room: usize,
+    has_cut: bool,
+) -> Shown {
     let (helpers, usable): (Vec<_>, Vec<_>) = all.iter().partition(|tool| tool.area == Area::Prompt);
     let helper = |alias: &str| helpers.iter().copied().find(|tool| tool.alias == alias);
     let (built_in, granted): (Vec<_>, Vec<_>) = usable.iter().copied().partition(|tool| tool.is_built_in());
@@ -72,7 +78,7 @@ pub fn shown(all: &[Arc<Tool>], patterns: &[ToolPattern], turns: &[Turn], room: 
         rest = Some(overview(others.values().copied()));
         let left = room.saturating_sub(size(&tools));
         tools.extend(helper(FIND));
-        tools.extend(loaded(turns, &others, LOADED.min(MOST.saturating_sub(tools.len() + 2)), left));
+        tools.extend(loaded(so_far, &others, LOADED.min(MOST.saturating_sub(tools.len() + 2)), left));
         tools.extend(helper(PROPOSE).filter(|_| !could_plan && can_plan(&tools)));
     }
     if has_cut {
@@ -105,14 +111,14 @@ fn everyday<'a>(usable: &[&'a Arc<Tool>], patterns: &[ToolPattern], room: usize)
 
 /// In the order of their loading, so that the list only grows at its end.
 fn loaded<'a>(
-    turns: &[Turn],
+    (called, turns): (&[String], &[Turn]),
     others: &HashMap<&str, &'a Arc<Tool>>,
     most: usize,
     mut room: usize,
 ) -> Vec<&'a Arc<Tool>> {
     // One entry for each reply and each search.
     let mut searches = HashSet::new();
-    let mut used = Vec::<Vec<_>>::new();
+    let mut used: Vec<Vec<_>> = vec![called.iter().filter_map(|name| others.get(name.as_str()).copied()).collect()];
     for turn in turns {
         match turn {
             Turn::Assistant(said) => {

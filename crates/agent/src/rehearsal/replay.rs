@@ -25,7 +25,7 @@ use crate::driver::{ModelCall, ModelRequest};
 use crate::fold::{CallResult, EarlierWrite, Ending, Event, Next, State};
 use crate::inbox::expectations;
 use crate::model::{Backend, Call, Model};
-use crate::prompt::{Budget, PromptInputs};
+use crate::prompt::{Budget, Past, PromptInputs};
 use crate::runs::recorded::{self, RecordedCall, RecordedRun};
 use crate::runs::{history, origins};
 use crate::threads::Viewer;
@@ -230,7 +230,7 @@ impl Rehearsal<'_> {
             let earlier =
                 history::as_it_was(conn, (&acting.thread, state.place), &acting.zone, Budget::of(&agent, None))?;
             Ok(PromptInputs {
-                history: earlier.into(),
+                history: Past { turns: earlier, called: Vec::new() }.into(),
                 ..PromptInputs::gather((&runtime, &gate), conn, (&agent, &acting), &state, sent)?
             })
         });
@@ -258,13 +258,14 @@ impl Rehearsal<'_> {
         let allowing = self.cx.write_aside(move |tx, account| {
             let revision = murre_gate::accounts::revision(tx, account)?;
             gate.oversight(tx, account, revision)?.check_model(&model)?;
+            let acting = ActingRun { revision, ..acting };
             let allowance = billing.allow_model_call(tx, &acting, &model, used, Tokens::default)?;
             // Nothing would free a reservation after a crash.
             billing.unreserve(tx, account, &acting.run)?;
             Ok((allowance, billing, acting, model))
         });
         let (billing, acting, model) = match allowing.await? {
-            (Allowance::Granted, billing, acting, model) => (billing, acting, model),
+            (Allowance::Granted { .. }, billing, acting, model) => (billing, acting, model),
             (Allowance::Refused(error), ..) => return Err(error),
             (Allowance::Later(_), ..) => {
                 return Err(Error::new(Kind::PaymentRequired, "runs under way may use up the rest of the budget"));
@@ -278,7 +279,8 @@ impl Rehearsal<'_> {
         let outcome = if said.is_ok() { audit::Outcome::Ok } else { audit::Outcome::Failed };
         let gate = self.cx.gate().clone();
         let counting = self.cx.write_aside(move |tx, account| {
-            let usage = billing.count_model_call(tx, (account, &acting.run), (&acting.agent, &[]), &model, tokens)?;
+            let revision = murre_gate::accounts::revision(tx, account)?;
+            let usage = billing.count_model_call(tx, (account, revision), (&acting.agent, &[]), &model, tokens)?;
             let arguments = serde_json::json!({ "model": model, "usage": usage });
             let entry =
                 Entry::bare(account.clone(), acting.begun_by, <Replay as Operation<Runtime>>::SPEC.name, arguments);

@@ -3,6 +3,7 @@
 use murre_base::db::{Conn, Json, Tx};
 use murre_base::text::quote;
 use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId, traces};
+use murre_gate::accounts::Standing;
 use murre_gate::approvals::{self, Answer, ApprovalId};
 use murre_gate::tokens::TokenId;
 use murre_gate::{Context, Gate, Level, Name, Outsider, Source, Sources, accounts};
@@ -91,7 +92,20 @@ pub fn check_prompt(prompt: &str) -> Result<()> {
     }
 }
 
+/// A message that is stored. Its thread's job is still to be queued.
+pub struct Stored {
+    pub journal: Journal,
+    /// If the message began it.
+    pub new_thread: Option<Thread>,
+}
+
 pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> Result<Run> {
+    let standing = accounts::standing(tx, &message.sender.viewer.account)?;
+    let Journal { account, run, .. } = store(runtime, gate, tx, &standing, message)?.journal;
+    wake(gate, tx, &account, &run.thread).map(|()| run)
+}
+
+pub fn store(runtime: &Runtime, gate: &Gate, tx: &mut Tx, standing: &Standing, message: Message) -> Result<Stored> {
     let Message {
         run,
         thread,
@@ -107,11 +121,12 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
         sender,
     } = message;
     let account = &sender.viewer.account;
-    let accounts::Standing { held, revision, .. } = accounts::standing(tx, account)?;
+    let Standing { held, revision, .. } = *standing;
     gate.jobs.admit(tx, account, held)?;
     let existing = if is_new_thread { None } else { Some(sender.viewer.lock(tx, &thread)?) };
-    let addressee =
-        Addressee::find(tx, account, (named.clone(), room), existing.as_ref(), sender.only_agents.as_deref())?;
+    let get = |conn: &mut Conn, name: &str| runtime.agents.get(conn, (account, revision), name);
+    let only = sender.only_agents.as_deref();
+    let addressee = Addressee::find_by(get, tx, account, (named.clone(), room), existing.as_ref(), only)?;
     let caller = sender.caller_for(&addressee, caller)?;
     if existing.as_ref().is_some_and(|existing| existing.caller != caller) {
         return Err(Error::missing("thread", &thread));
@@ -124,15 +139,13 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
     gate.oversight(tx, account, revision)?.check_model(backend.name())?;
     runtime.billing.check_credit(tx, account, backend.name())?;
     let (agent, round) = addressee.first_to_speak(named, &prompt);
+    let mut new_thread = None;
     let (place, ahead) = match &existing {
         None => {
             let room = round.as_ref().map(|it| &it.room);
             let begun_by = StartedBy::Token(&sender.token);
-            threads::begin(
-                tx,
-                account,
-                NewThread { id: &thread, agent: &agent, room, caller: &caller, begun_by, about: &prompt },
-            )?;
+            let opening = NewThread { id: &thread, agent: &agent, room, caller: &caller, begun_by, about: &prompt };
+            new_thread = Some(threads::begin_with_message(tx, account, opening, (&run, &files))?);
             (1, 0)
         }
         Some(existing) => {
@@ -156,14 +169,32 @@ pub fn accept(runtime: &Runtime, gate: &Gate, tx: &mut Tx, message: Message) -> 
     if !files.iter().all(is_spoken) && sources.is_empty() {
         sources = Source::untrusted(Source::UPLOAD).into();
     }
-    threads::add_sources(tx, &thread, &sources)?;
-    if existing.is_some_and(|existing| existing.caller.is_none()) {
-        files.extend(threads::received_lately(tx, &thread)?);
+    if let Some(new) = &mut new_thread {
+        new.model = picked;
+        threads::add_to_known(tx, &thread, &mut new.sources, &sources)?;
+    } else if let Some(mut existing) = existing {
+        threads::add_to_known(tx, &thread, &mut existing.sources, &sources)?;
+        if existing.caller.is_none() {
+            files.extend(threads::received_lately(tx, &thread)?);
+        }
+        threads::post(tx, account, (&thread, &run), Author::User(&files), &prompt)?;
     }
     let is_persons = is_senders && caller.is_none();
     let status = if held || ahead > 0 { Status::Queued } else { Status::Running };
-    NewRun { id: run, thread, place, agent, status, prompt, is_persons, files, lineage: None, background: None, round }
-        .store(gate, tx, account, &sender.label)
+    let new = NewRun {
+        id: run,
+        thread,
+        place,
+        agent,
+        status,
+        prompt,
+        is_persons,
+        files,
+        lineage: None,
+        background: None,
+        round,
+    };
+    Ok(Stored { journal: new.open_journal(gate, tx, account, &sender.label)?, new_thread })
 }
 
 /// In a thread that is locked. Place 1 is for a run that begins its thread, and so has no history to look for.
@@ -180,6 +211,17 @@ pub struct Addressee {
 impl Addressee {
     /// `only` is the agents that the token may ask, if not all.
     pub fn find(
+        conn: &mut Conn,
+        account: &AccountId,
+        named: (Option<Name>, Option<Name>),
+        thread: Option<&Thread>,
+        only: Option<&[Name]>,
+    ) -> Result<Self> {
+        Self::find_by(|conn, name| agents::get(conn, account, name), conn, account, named, thread, only)
+    }
+
+    fn find_by(
+        get: impl FnOnce(&mut Conn, &str) -> Result<Agent>,
         conn: &mut Conn,
         account: &AccountId,
         (agent, room): (Option<Name>, Option<Name>),
@@ -204,14 +246,14 @@ impl Addressee {
             let member = room.members.iter().find(|member| agent.as_ref().is_none_or(|agent| agent == *member));
             let member =
                 member.ok_or_else(|| Error::invalid(format!("that agent is not in the room {}", quote(&name))))?;
-            return Ok(Self { agent: agents::get(conn, account, member)?, room: Some(room) });
+            return Ok(Self { agent: get(conn, member)?, room: Some(room) });
         }
         let usual = thread.map(|thread| &thread.agent).or(only.and_then(<[_]>::first));
         let name = agent.as_ref().or(usual).map_or(agents::ASSISTANT, |name| name);
         if only.is_some_and(|only| !only.iter().any(|allowed| **allowed == *name)) {
             return Err(Error::forbidden(format!("this token cannot ask agent {}", quote(name))));
         }
-        Ok(Self { agent: agents::get(conn, account, name)?, room: None })
+        Ok(Self { agent: get(conn, name)?, room: None })
     }
 
     /// In a room, also who follows: the member that was `named`, or those whom the prompt calls on.
@@ -244,19 +286,23 @@ pub struct NewRun {
 
 impl NewRun {
     pub fn store(self, gate: &Gate, tx: &mut Tx, account: &AccountId, begun_by: &str) -> Result<Run> {
+        threads::post(tx, account, (&self.thread, &self.id), Author::User(&self.files), &self.prompt)?;
+        let run = self.open_journal(gate, tx, account, begun_by)?.run;
+        wake(gate, tx, account, &run.thread).map(|()| run)
+    }
+
+    fn open_journal(self, gate: &Gate, tx: &mut Tx, account: &AccountId, begun_by: &str) -> Result<Journal> {
         let Self { id: run, thread, place, agent, status, prompt, is_persons, files, lineage, background, round } =
             self;
         let created = tx.now();
         let room = round.as_ref().map(|round| round.room.clone());
-        let trace = gate.tracer.start(traces::current().as_deref()).map(Json);
-        tx.execute(
+        let trace = gate.tracer.start(traces::current().as_deref());
+        tx.send(
             "INSERT INTO runs (id, account, thread, place, agent, room, begun_by, created, status, seq, trace)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 1, $10)",
-            &[&run, account, &thread, &place, &agent, &room, &begun_by, &created, &status, &trace],
+            &[&run, account, &thread, &place, &agent, &room, &begun_by, &created, &status, &trace.as_ref().map(Json)],
         )?;
-        threads::post(tx, account, (&thread, &run), Author::User(&files), &prompt)?;
         voice::keep(tx, &run, files.iter().filter_map(File::recording))?;
-        wake(gate, tx, account, &thread)?;
         let (text, output, error, approval, attachments, usage, agent_version, handed_over) = Default::default();
         let run = Run {
             run,
@@ -275,7 +321,8 @@ impl NewRun {
             usage,
             created,
         };
-        Journal::begin(tx, run, place, Event::Accepted { prompt, is_persons, lineage, background, round, files })
+        let accepted = Event::Accepted { prompt, is_persons, lineage, background, round, files };
+        Journal::begin(tx, (account, begun_by), (run, place, trace), accepted)
     }
 }
 

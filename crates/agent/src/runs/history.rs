@@ -9,7 +9,7 @@ use murre_base::{Result, ThreadId, Time};
 
 use crate::model::Turn;
 use crate::prompt::summary::{self, Folding};
-use crate::prompt::{self, Budget, times};
+use crate::prompt::{self, Budget, Past, times};
 use crate::threads::summary::Summary;
 
 /// Of the results that work has posted to the thread, the newest.
@@ -18,7 +18,7 @@ const POSTED: u32 = 50;
 const BACKLOG: usize = 4;
 
 pub enum History {
-    Turns(Vec<Turn>),
+    Fits(Past),
     /// These are to be summarized first.
     Overflow(Folding),
 }
@@ -57,7 +57,7 @@ pub fn history(
     excess: Excess,
 ) -> Result<History> {
     if place == 1 {
-        return Ok(History::Turns(Vec::new()));
+        return Ok(History::Fits(Past::default()));
     }
     let (from, stored): (u32, Option<Json<Summary>>) =
         tx.one("SELECT history_from, summary FROM threads WHERE id = $1", &[thread])?;
@@ -75,7 +75,7 @@ pub fn history(
                 _ if older.is_empty() => {}
                 (Excess::Summarize, Some(most_chars), Some(until)) => {
                     let turns = older.into_iter().flat_map(|run| run.shown(zone)).collect();
-                    let so_far = summary.unwrap_or_default().text;
+                    let so_far = summary.unwrap_or_default();
                     return Ok(History::Overflow(Folding { until, so_far, turns, most_chars, is_last_try }));
                 }
                 (Excess::Postpone, ..) => {
@@ -89,7 +89,8 @@ pub fn history(
         }
     }
     let squeezed = |run: Earlier| Earlier { turns: budget.squeeze(run.place, run.turns), ..run }.shown(zone);
-    Ok(History::Turns(lead.into_iter().flatten().chain(runs.into_iter().flat_map(squeezed)).collect()))
+    let turns = lead.into_iter().flatten().chain(runs.into_iter().flat_map(squeezed)).collect();
+    Ok(History::Fits(Past { turns, called: summary.unwrap_or_default().called }))
 }
 
 /// The same for a run that is long over, with nothing stored and no summary.

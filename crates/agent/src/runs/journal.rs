@@ -2,7 +2,7 @@
 
 use murre_base::db::{Conn, Json, Tx};
 use murre_base::traces::{self, Parent, SpanStart};
-use murre_base::{AccountId, Error, Result, RunId, ThreadId};
+use murre_base::{AccountId, Result, RunId, ThreadId};
 use murre_billing::Usage;
 use murre_gate::approvals::{self, Answer, ApprovalId};
 use murre_gate::audit::Outcome;
@@ -28,22 +28,45 @@ pub struct Journal {
     pub state: State,
     /// What one of its delegates waits for.
     pub delegate_approval: Option<ApprovalId>,
+    /// Who sent the message, as the record names them.
+    pub begun_by: String,
+    /// The account's, if this transaction has read it.
+    pub revision: Option<i64>,
+    /// The number of events when the row was last written. Events that change nothing in the row leave it behind.
+    pub row_seq: u32,
     channel: Option<String>,
     trace: Option<SpanStart>,
-    /// The row's `seq`, as last written.
-    saved: u32,
+    /// What the row says, and the number of events that this is known to sum up.
+    saved: (Box<Run>, u32),
 }
 
 impl Journal {
     /// Writes the first event of a run whose row was just made, and counts it already.
-    pub fn begin(tx: &mut Tx, mut run: Run, place: u32, event: Event) -> Result<Run> {
+    pub fn begin(
+        tx: &mut Tx,
+        (account, begun_by): (&AccountId, &str),
+        (mut run, place, trace): (Run, u32, Option<SpanStart>),
+        event: Event,
+    ) -> Result<Self> {
         insert(tx, &run.run, 1, &event)?;
-        run.attachments = State::at(place).apply(event).attachments();
+        let state = State::at(place).apply(event);
+        run.attachments = state.attachments();
         if !run.attachments.is_empty() {
-            tx.execute("UPDATE runs SET attachments = $2 WHERE id = $1", &[&run.run, &Json(&run.attachments)])?;
+            tx.send("UPDATE runs SET attachments = $2 WHERE id = $1", &[&run.run, &Json(&run.attachments)])?;
         }
         crash::around_commit(tx);
-        Ok(run)
+        Ok(Self {
+            account: account.clone(),
+            saved: (run.clone().into(), 1),
+            run,
+            state,
+            delegate_approval: None,
+            begun_by: begun_by.into(),
+            revision: None,
+            row_seq: 1,
+            channel: None,
+            trace,
+        })
     }
 
     /// Adds an event to a run that was begun in this same transaction.
@@ -54,23 +77,35 @@ impl Journal {
 
     /// For a database that no node is using.
     pub fn note_restore(tx: &mut Tx, run: &RunId) -> Result<()> {
-        let seq = tx.one("UPDATE runs SET seq = seq + 1 WHERE id = $1 RETURNING seq", &[run])?;
+        let sql =
+            "UPDATE runs SET seq = (SELECT MAX(events.seq) FROM events WHERE run = $1) + 1 WHERE id = $1 RETURNING seq";
+        let seq = tx.one(sql, &[run])?;
         insert(tx, run, seq, &Event::Restored)
     }
 
     pub fn load(conn: &mut Conn, id: &RunId) -> Result<Self> {
-        let sql = format!("SELECT account, place, channel, trace, {COLUMNS} FROM runs WHERE id = $1");
-        let (account, place, channel, trace, run): (_, _, _, Option<Json<SpanStart>>, _) = conn.one(&sql, &[id])?;
-        let trace = trace.map(|Json(start)| start);
-        let mut journal =
-            Self { account, run, state: State::at(place), delegate_approval: None, channel, trace, saved: 0 };
+        let sql = format!("SELECT account, begun_by, seq, place, channel, trace, {COLUMNS} FROM runs WHERE id = $1");
+        let ((account, begun_by, row_seq), place, channel, trace, run): (_, _, _, Option<Json<SpanStart>>, Run) =
+            conn.one(&sql, &[id])?;
+        let mut journal = Self {
+            account,
+            saved: (run.clone().into(), 0),
+            run,
+            state: State::at(place),
+            delegate_approval: None,
+            begun_by,
+            revision: None,
+            row_seq,
+            channel,
+            trace: trace.map(|Json(start)| start),
+        };
         conn.each("SELECT event FROM events WHERE run = $1 ORDER BY seq", &[id], |text: String| {
             match murre_base::json::read_stored(&text) {
                 Ok(event) => journal.apply(event),
                 Err(_) => (journal.state.seq, journal.state.is_damaged) = (journal.state.seq + 1, true),
             }
         })?;
-        journal.saved = journal.state.seq;
+        journal.saved.1 = journal.state.seq;
         Ok(journal)
     }
 
@@ -110,7 +145,7 @@ impl Journal {
     pub fn save(&mut self, runtime: &Runtime, gate: &Gate, tx: &mut Tx, status: Status) -> Result<()> {
         let approval = self.approval().filter(|_| !status.is_over()).cloned();
         let Self { run, state, .. } = self;
-        if (self.saved, run.status, &run.approval) == (state.seq, status, &approval) {
+        if (self.saved.1, run.status, &run.approval) == (state.seq, status, &approval) {
             return Ok(());
         }
         let is_asked_anew = status == Status::Waiting && (run.status, &run.approval) != (status, &approval);
@@ -130,21 +165,29 @@ impl Journal {
         state.speaker().inspect(|speaker| run.agent = speaker.agent.clone());
         run.attachments = state.attachments();
         run.error = if let Some(Ending::Failed(error)) = &state.ending { Some(error.clone()) } else { None };
+        crash::around_commit(tx);
+        self.saved.1 = state.seq;
+        if *self.saved.0 == *run && status == Status::Running {
+            return Ok(());
+        }
         let transcript = if status.is_over() {
-            Some(Json(prompt::transcript(state, &agents::of_run(tx, &self.account, &run.agent)?)))
+            let agent = match self.revision {
+                Some(revision) => runtime.agents.of_run(tx, (&self.account, revision), &run.agent),
+                None => agents::of_run(tx, &self.account, &run.agent),
+            };
+            Some(Json(prompt::transcript(state, &agent?)))
         } else {
             None
         };
         let Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost } = run.usage;
         let error = run.error.as_ref().map(Json);
-        let changed = tx.execute(
-            "UPDATE runs SET seq = $3, status = $4, approval = $5, text = $6, error = $7, input_tokens = $8,
-                 output_tokens = $9, cost = $10, transcript = $11, attachments = $12, output = $13, agent = $14,
-                 cache_read_tokens = $15, cache_write_tokens = $16, agent_version = $17, left_to_person = $18
-             WHERE id = $1 AND seq = $2",
+        tx.send(
+            "UPDATE runs SET seq = $2, status = $3, approval = $4, text = $5, error = $6, input_tokens = $7,
+                 output_tokens = $8, cost = $9, transcript = $10, attachments = $11, output = $12, agent = $13,
+                 cache_read_tokens = $14, cache_write_tokens = $15, agent_version = $16, left_to_person = $17
+             WHERE id = $1",
             &[
                 &run.run,
-                &self.saved,
                 &state.seq,
                 &status,
                 &run.approval,
@@ -163,10 +206,8 @@ impl Journal {
                 &run.handed_over,
             ],
         )?;
-        if changed == 0 {
-            return Err(Error::conflict("the run's journal was written elsewhere"));
-        }
-        self.saved = state.seq;
+        self.row_seq = state.seq;
+        (*self.saved.0).clone_from(run);
         if let Some(start) = self.trace.as_ref().filter(|_| status.is_over()) {
             spans::run_ended(gate, tx, start, &self.account, run, &state.prompt);
         }
@@ -183,7 +224,6 @@ impl Journal {
         if status.is_over() && state.background.is_some() && !state.is_silent() {
             notifications::work_ended(gate, tx, &self.account, &run.run)?;
         }
-        crash::around_commit(tx);
         Ok(())
     }
 
@@ -267,8 +307,7 @@ impl Journal {
 
 /// The primary key refuses an event whose number is taken.
 fn insert(tx: &mut Tx, run: &RunId, seq: u32, event: &Event) -> Result<()> {
-    tx.execute("INSERT INTO events VALUES ($1, $2, $3, $4, $5)", &[run, &seq, &tx.now(), &VERSION, &Json(event)])
-        .map(drop)
+    tx.append("events", &[run, &seq, &tx.now(), &VERSION, &Json(event)])
 }
 
 /// Ends the runs that one which is ending has handed work to.

@@ -23,10 +23,11 @@ pub mod results;
 pub(crate) mod spans;
 mod telemetry;
 mod trail;
+pub mod unchanged;
 mod watch;
 pub mod working;
 
-use murre_base::db::{Conn, FromRow, Json, Row, Tx};
+use murre_base::db::{Conn, FromRow, Json, Param, Row, Tx};
 use murre_base::jobs::Job;
 use murre_base::{AccountId, Error, Kind, Result, RunId, ThreadId, Time};
 use murre_billing::Usage;
@@ -44,13 +45,13 @@ pub use accept::Addressee;
 pub use control::{cancel, cancel_idle_in, keep_stopped_reply, retry};
 pub(crate) use live::Feed;
 pub use live::Live;
-pub use operations::{Ask, Cancel, Retry, Wait, operations};
+pub use operations::{Cancel, Retry, Wait, operations};
 pub use origins::trace;
 pub use regenerate::Regenerate;
 pub use telemetry::Telemetry;
 pub use watch::{Watch, Watchers};
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub run: RunId,
     pub thread: ThreadId,
@@ -175,7 +176,11 @@ pub fn get(conn: &mut Conn, viewer: &Viewer, id: &RunId) -> Result<Run> {
 
 /// Sees to it that the thread's driver looks at it after `tx`.
 fn wake(gate: &Gate, tx: &mut Tx, account: &AccountId, thread: &ThreadId) -> Result<()> {
-    gate.jobs.queue(tx, account, Job { kind: THREAD_JOB.into(), subject: thread.to_string() })
+    gate.jobs.queue(tx, account, job_of(thread))
+}
+
+pub fn job_of(thread: &ThreadId) -> Job {
+    Job { kind: THREAD_JOB.into(), subject: thread.to_string() }
 }
 
 pub fn attachments(conn: &mut Conn, run: &RunId) -> Result<Vec<Attachment>> {
@@ -207,17 +212,21 @@ pub fn pause_unfinished(tx: &mut Tx) -> Result<()> {
 }
 
 /// The run whose turn it is in its thread.
+#[derive(Clone)]
 pub struct First {
     pub id: RunId,
+    /// As its row has it.
     pub seq: u32,
-    pub begun_by: String,
     pub may_ask: bool,
+    /// The thread has no other that is not over.
+    pub is_alone: bool,
 }
 
 pub fn first_unfinished(conn: &mut Conn, account: &AccountId, thread: &ThreadId) -> Result<Option<First>> {
-    let sql = format!("SELECT id, seq, begun_by, may_ask {UNFINISHED} AND thread = $2 ORDER BY place LIMIT 1");
-    let row = conn.get(&sql, &[account, thread])?;
-    Ok(row.map(|(id, seq, begun_by, may_ask)| First { id, seq, begun_by, may_ask }))
+    let sql = format!("SELECT id, seq, may_ask {UNFINISHED} AND thread = $2 ORDER BY place LIMIT 2");
+    let rows = conn.all(&sql, &[account, thread])?;
+    let is_alone = rows.len() == 1;
+    Ok(rows.into_iter().next().map(|(id, seq, may_ask)| First { id, seq, may_ask, is_alone }))
 }
 
 /// An outside caller's thread goes on past the runs that wait for a person, and past those that are `passed`. A run
@@ -228,17 +237,31 @@ pub fn first_not_waiting(
     at_work: Option<&RunId>,
     passed: &[RunId],
 ) -> Result<Option<First>> {
-    let sql =
-        format!("SELECT id, seq, begun_by, may_ask, status, approval {UNFINISHED} AND thread = $2 ORDER BY place");
-    let mut runs: Vec<(RunId, _, _, _, Status, Option<ApprovalId>)> = conn.all(&sql, &[account, thread])?;
+    let sql = format!("SELECT id, seq, may_ask, status, approval {UNFINISHED} AND thread = $2 ORDER BY place");
+    let mut runs: Vec<(RunId, _, _, Status, Option<ApprovalId>)> = conn.all(&sql, &[account, thread])?;
+    let is_alone = runs.len() == 1;
     runs.sort_by_key(|(id, ..)| Some(id) != at_work);
-    for (id, seq, begun_by, may_ask, status, approval) in runs.into_iter().filter(|(id, ..)| !passed.contains(id)) {
+    for (id, seq, may_ask, status, approval) in runs.into_iter().filter(|(id, ..)| !passed.contains(id)) {
         let approval = approval.filter(|_| status == Status::Waiting);
         if approval.map_or(Ok(None), |approval| if_open(conn, account, &approval))?.is_none() {
-            return Ok(Some(First { id, seq, begun_by, may_ask }));
+            return Ok(Some(First { id, seq, may_ask, is_alone }));
         }
     }
     Ok(None)
+}
+
+pub fn unfinished_among(conn: &mut Conn, account: &AccountId, runs: &[RunId]) -> Result<Vec<RunId>> {
+    // A statement is kept prepared, so a shorter list is repeated until it has this length.
+    const IDS: usize = 64;
+    let places: Vec<_> = (2..IDS + 2).map(|place| format!("${place}")).collect();
+    let sql = format!("SELECT id {UNFINISHED} AND id IN ({})", places.join(", "));
+    let mut unfinished = Vec::new();
+    for some in runs.chunks(IDS) {
+        let ids = some.iter().cycle().take(IDS).map(|id| id as &dyn Param);
+        unfinished
+            .extend(conn.all::<RunId>(&sql, &[account as &dyn Param].into_iter().chain(ids).collect::<Vec<_>>())?);
+    }
+    Ok(unfinished)
 }
 
 pub fn is_unfinished(conn: &mut Conn, account: &AccountId, run: &RunId) -> Result<bool> {

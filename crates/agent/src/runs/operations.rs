@@ -1,27 +1,20 @@
-//! `agent/ask`, and the `run` group.
+//! The `run` group.
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use murre_base::secrets::Secret;
-use murre_base::{Error, Result, RunId, ThreadId};
-use murre_gate::{Area, Context, Effect, Name, Operation, Operations, Outsider, Sources, Spec};
+use murre_base::{Error, Result, RunId};
+use murre_gate::{Area, Context, Effect, Operation, Operations, Spec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::accept::{Message, Sender, accept, check_prompt};
 use super::live::Feed;
 use super::watch::Watch;
 use super::{Live, Run, cancel, delegation, get, results, retry, working};
 use crate::Runtime;
-use crate::fold::files;
 use crate::threads::Viewer;
-use crate::threads::model::ModelChoice;
-use crate::voice::Recording;
 
 pub fn operations() -> Operations<Runtime> {
     Operations::default()
-        .with::<Ask>()
         .with::<Get>()
         .with::<Wait>()
         .with::<Cancel>()
@@ -33,99 +26,6 @@ pub fn operations() -> Operations<Runtime> {
         .with::<results::Get>()
         .with::<results::Fetch>()
         .with_tool::<results::ReadOn>()
-}
-
-/// Sends a message to an agent or a room, and waits until its run is over or needs a person. If it is still
-/// running after the wait, `run/wait` picks it up.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Ask {
-    /// At most 100,000 characters.
-    prompt: String,
-    /// Up to 8 documents, text files, images or audio files, each as {"name", "base64"}. They mark the thread as holding untrusted content.
-    #[serde(default)]
-    #[schemars(extend("x-api-only" = true))]
-    files: Vec<files::Given>,
-    /// A recording of yourself, in base64. Its transcript counts as your own words, and `prompt` may be empty.
-    #[schemars(extend("x-api-only" = true))]
-    voice: Option<Secret>,
-    /// The thread's agent, or `assistant`, unless given.
-    agent: Option<Name>,
-    /// In place of `agent`. An @mention in the prompt says which members answer.
-    room: Option<Name>,
-    /// The thread's model from now on, as `inbox/set_model` takes it.
-    #[schemars(extend("x-api-only" = true))]
-    model: Option<String>,
-    /// A thread to go on with.
-    thread: Option<ThreadId>,
-    /// The outsider that the thread is for, such as {"order": "A17"}. Give the same with every message.
-    #[schemars(extend("x-api-only" = true))]
-    caller: Option<Outsider>,
-    /// How long to wait: 120 unless given (25 over MCP), 3,600 at most. With 0 it returns at once.
-    wait_seconds: Option<u32>,
-}
-
-impl Operation<Runtime> for Ask {
-    const SPEC: Spec = Spec::api_and_mcp("agent/ask", Effect::Local, Area::Chat);
-    type Output = Run;
-
-    async fn call(self, runtime: &Runtime, cx: &Context) -> Result<Run> {
-        let Self { prompt, files, voice, agent, room, model, thread, caller, wait_seconds } = self;
-        let is_new_thread = thread.is_none();
-        let thread = thread.unwrap_or_else(ThreadId::generate);
-        cx.concerns(&thread);
-        if voice.is_none() || !prompt.is_empty() {
-            check_prompt(&prompt)?;
-        }
-        let files = Box::pin(files::read(cx.account(), files)).await?;
-        let files = with_voice_note(runtime, files, voice)?;
-        let patience = patience(cx, wait_seconds)?;
-        let id = RunId::generate();
-        let sender = Sender::of(cx)?;
-        let model = model.map(|name| ModelChoice::of(cx, name));
-        let run = id.clone();
-        let sources = Sources::NONE;
-        let is_senders = true;
-        let message = Message {
-            run,
-            thread,
-            is_new_thread,
-            prompt,
-            is_senders,
-            files,
-            sources,
-            agent,
-            room,
-            model,
-            caller,
-            sender,
-        };
-        let open = (!patience.is_zero()).then(|| cx.begin_waiting()).transpose()?;
-        let following = Following::begin(runtime, cx, &id);
-        let accepting = runtime.clone();
-        let gate = cx.gate().clone();
-        let run = cx.commit(move |tx, _| accept(&accepting, &gate, tx, message)).await?;
-        if run.run == id {
-            return following.from(run, patience).await;
-        }
-        // A repeated request: its run began earlier.
-        drop(open);
-        Box::pin(Wait { id: run.run, wait_seconds }.call(runtime, cx)).await
-    }
-}
-
-/// With no model to transcribe them, recordings are refused here, while the sender still has them.
-fn with_voice_note(runtime: &Runtime, mut files: Vec<files::File>, voice: Option<Secret>) -> Result<Vec<files::File>> {
-    if let Some(base64) = voice {
-        let bytes = BASE64_STANDARD.decode(base64.expose()).map_err(|_| Error::invalid("`voice` is not base64"))?;
-        let recording = Recording::of_voice_note(&bytes, true)
-            .ok_or_else(|| Error::invalid("`voice` is not audio").hint("record Ogg, WebM, MP3, M4A, WAV or FLAC"))?;
-        files.insert(0, files::File::Recording(recording));
-    }
-    if files.iter().any(|file| file.recording().is_some()) {
-        runtime.check_transcriber()?;
-    }
-    Ok(files)
 }
 
 /// Shows a run.
@@ -210,7 +110,7 @@ impl Operation<Runtime> for Retry {
 }
 
 /// MCP clients give up after half a minute or a minute.
-pub(super) fn patience(cx: &Context, wait_seconds: Option<u32>) -> Result<Duration> {
+pub(crate) fn patience(cx: &Context, wait_seconds: Option<u32>) -> Result<Duration> {
     let seconds =
         Some(wait_seconds.unwrap_or(if cx.is_over_mcp() { 25 } else { 120 })).filter(|seconds| *seconds <= 3600);
     seconds
@@ -219,7 +119,7 @@ pub(super) fn patience(cx: &Context, wait_seconds: Option<u32>) -> Result<Durati
 }
 
 /// Begun before the run is read, so that nothing is missed in between.
-pub(super) struct Following<'a> {
+pub(crate) struct Following<'a> {
     runtime: &'a Runtime,
     cx: &'a Context,
     pub watch: Watch,
@@ -232,7 +132,7 @@ impl<'a> Following<'a> {
         Self { runtime, cx, watch: runtime.watchers.watch(Viewer::of(cx), run), feed }
     }
 
-    async fn from(self, run: Run, patience: Duration) -> Result<Run> {
+    pub async fn from(self, run: Run, patience: Duration) -> Result<Run> {
         let cx = self.cx;
         self.telling(run, patience, |event| cx.emit(&event)).await
     }

@@ -171,22 +171,59 @@ impl Thread {
     }
 }
 
-pub fn begin(
+pub fn begin(tx: &mut Tx, account: &AccountId, thread: NewThread) -> Result<()> {
+    insert(tx, account, &thread, "0, 0")
+}
+
+/// Begins a token's thread with the message that it is `about`, in a row that needs no change for that message.
+pub fn begin_with_message(
     tx: &mut Tx,
     account: &AccountId,
-    NewThread { id, agent, room, caller, begun_by, about }: NewThread,
-) -> Result<()> {
+    thread: NewThread,
+    (run, files): (&RunId, &[File]),
+) -> Result<Thread> {
+    insert(tx, account, &thread, &format!("{}, 1", tx.dialect().next_id("messages")))?;
+    let NewThread { id, agent, room, caller, about, .. } = thread;
+    let now = tx.now();
+    let sql = "INSERT INTO messages (id, thread, run, role, text, time, files)
+               VALUES ((SELECT newest FROM threads WHERE id = $1), $1, $2, $3, $4, $5, $6)";
+    let message = tx.insert(sql, &[id, run, &Role::User, &about, &now, &Json(names_of(files))])?;
+    WORDS.add(tx, message, account, about)?;
+    Ok(Thread {
+        id: id.clone(),
+        title: title_of(about),
+        agent: agent.clone(),
+        room: room.cloned(),
+        unread: false,
+        pinned: false,
+        marked: false,
+        sources: Sources::NONE,
+        sender: None,
+        caller: caller.clone(),
+        model: None,
+        state: ThreadState::Open,
+        channel: None,
+        created: now,
+        updated: now,
+    })
+}
+
+fn insert(tx: &mut Tx, account: &AccountId, thread: &NewThread, newest_and_changed: &str) -> Result<()> {
+    let NewThread { id, agent, room, caller, begun_by, about } = thread;
     let (token, parent) = match begun_by {
         StartedBy::Token(token) => (token.as_str(), None),
         StartedBy::Thread(parent) => ("", Some(parent)),
         StartedBy::Murre => ("", None),
     };
-    tx.execute(
-        "INSERT INTO threads (id, account, title, agent, room, parent, caller, token, created, updated, sender)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9, (SELECT sender FROM threads WHERE id = $6))",
-        &[id, account, &title_of(about), agent, &room, &parent, &Json(caller), &token, &tx.now()],
-    )
-    .map(drop)
+    let sql = format!(
+        "INSERT INTO threads (id, account, title, agent, room, parent, caller, token, created, updated, sender, newest, changed)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9, (SELECT sender FROM threads WHERE id = $6), {newest_and_changed})"
+    );
+    tx.send(&sql, &[id, account, &title_of(about), agent, room, &parent, &Json(caller), &token, &tx.now()])
+}
+
+fn names_of(files: &[File]) -> Vec<&str> {
+    files.iter().filter(|file| !file.is_page()).map(File::name).collect()
 }
 
 fn title_of(message: &str) -> String {
@@ -225,9 +262,7 @@ pub fn post(
     text: &str,
 ) -> Result<i64> {
     let (role, agent, files) = match author {
-        Author::User(files) => {
-            (Role::User, None, files.iter().filter(|file| !file.is_page()).map(File::name).collect())
-        }
+        Author::User(files) => (Role::User, None, names_of(files)),
         Author::Agent(agent) => (Role::Assistant, Some(agent), Vec::new()),
         Author::Person(name) => (Role::Person, Some(name), Vec::new()),
         Author::Murre => (Role::Notice, None, Vec::new()),
@@ -239,7 +274,7 @@ pub fn post(
     WORDS.add(tx, id, account, text)?;
     let sql = "UPDATE threads SET newest = $2, updated = $3, unread = $4, changed = 1, parent = NULLIF(parent, ''),
                kept_unread = kept_unread * $4 WHERE id = $1";
-    tx.execute(sql, &[thread, &id, &now, &(role != Role::User)]).map(|_| id)
+    tx.send(sql, &[thread, &id, &now, &(role != Role::User)]).map(|()| id)
 }
 
 /// Keeps a new thread out of the inbox until its next message. Its `parent` is blank meanwhile.
@@ -276,7 +311,7 @@ pub fn add_sources(tx: &mut Tx, id: &ThreadId, more: &Sources) -> Result<()> {
 /// The same, where its `sources` are at hand.
 pub fn add_to_known(tx: &mut Tx, id: &ThreadId, sources: &mut Sources, more: &Sources) -> Result<()> {
     if sources.add(more) {
-        tx.execute("UPDATE threads SET sources = $2 WHERE id = $1", &[id, &*sources])?;
+        tx.send("UPDATE threads SET sources = $2 WHERE id = $1", &[id, &*sources])?;
     }
     Ok(())
 }

@@ -12,6 +12,9 @@ pub struct Summary {
     pub text: String,
     /// Those that came with the summarized messages, each after the place of its run.
     pub files: Vec<(u32, String)>,
+    /// The tools that the summarized turns called. They stay loaded.
+    #[serde(default)]
+    pub called: Vec<String>,
 }
 
 impl Summary {
@@ -27,7 +30,7 @@ impl Summary {
     }
 
     /// From now on, `text` stands for the runs before the one at `until`.
-    pub fn replace(tx: &mut Tx, thread: &ThreadId, text: String, until: u32) -> Result<()> {
+    pub fn replace(tx: &mut Tx, thread: &ThreadId, text: String, called: Vec<String>, until: u32) -> Result<()> {
         let sql = "SELECT place, files FROM messages JOIN runs ON runs.id = run
                    WHERE messages.thread = $1 AND files <> '[]' AND place < $2 AND replaced_by IS NULL
                    ORDER BY messages.id DESC LIMIT $3";
@@ -36,6 +39,6 @@ impl Summary {
         let mut files: Vec<_> = messages.into_iter().flat_map(each_file).take(FILES).collect();
         files.reverse();
         let sql = "UPDATE threads SET summary = $2, history_from = $3 WHERE id = $1";
-        tx.execute(sql, &[thread, &Json(Self { text, files }), &until]).map(drop)
+        tx.execute(sql, &[thread, &Json(Self { text, files, called }), &until]).map(drop)
     }
 }

@@ -34,7 +34,7 @@ pub fn definition(enrolment: Enrolment, run: Option<Value>) -> Value {
 impl Client {
     /// Those that this caller may ask.
     pub async fn exposed(&self) -> Result<Vec<Enrolment>> {
-        if self.app.gate.reached(&self.caller, &alias_of::<runs::Ask, _>()).is_none() {
+        if self.app.gate.reached(&self.caller, &alias_of::<murre_agent::Ask, _>()).is_none() {
             return Ok(Vec::new());
         }
         let listing = TypedRequest::new(enrolments::List {});
@@ -52,7 +52,10 @@ impl Client {
         let (name, arguments) = match input.trim() {
             // Where only agents are offered, there is no `run_wait` to call.
             run if is_run_id(run) && thread.is_none() => (alias_of::<runs::Wait, _>(), json!({ "id": run })),
-            _ => (alias_of::<runs::Ask, _>(), json!({ "agent": enrolment.agent, "prompt": input, "thread": thread })),
+            _ => (
+                alias_of::<murre_agent::Ask, _>(),
+                json!({ "agent": enrolment.agent, "prompt": input, "thread": thread }),
+            ),
         };
         let data = self.through_gate(Call { name, arguments, ..call }).await?;
         let run = Run::deserialize(&data)?;

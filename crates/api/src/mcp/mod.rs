@@ -22,7 +22,6 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{FutureExt, StreamExt, stream};
-use murre_agent::runs;
 use murre_base::secrets::random_hex;
 use murre_connectors::{HANDSHAKES, Readable, mirror};
 use murre_gate::{Caller, alias_of};
@@ -159,7 +158,8 @@ impl Client {
         for capability in ["resources", "prompts", "completions"].into_iter().filter(|_| !self.agents_only) {
             greeting["capabilities"][capability] = json!({});
         }
-        let usual = (self.app.gate.reached(&self.caller, &alias_of::<runs::Ask, _>()).is_some() && !self.agents_only)
+        let usual = (self.app.gate.reached(&self.caller, &alias_of::<murre_agent::Ask, _>()).is_some()
+            && !self.agents_only)
             .then_some(usual);
         if let Some(instructions) = self.app.options.mcp.instructions.as_deref().or(usual) {
             greeting["instructions"] = instructions.into();

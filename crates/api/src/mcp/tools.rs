@@ -32,7 +32,7 @@ impl Client {
         }
         let run = reachable
             .iter()
-            .find(|it| it.alias == alias_of::<runs::Ask, _>())
+            .find(|it| it.alias == alias_of::<murre_agent::Ask, _>())
             .and_then(|ask| ask.extras.get("outputSchema"))
             .cloned();
         let agents = exposed.into_iter().map(|enrolment| super::agents::definition(enrolment, run.clone()));
@@ -94,7 +94,7 @@ impl Client {
                 calling.await
             }
         }?;
-        if name == alias_of::<runs::Ask, _>() && hangup.is_cancelled() {
+        if name == alias_of::<murre_agent::Ask, _>() && hangup.is_cancelled() {
             return gate
                 .call(self.caller.clone(), Request::new(&alias_of::<runs::Cancel, _>(), json!({ "id": data["run"] })))
                 .await;
@@ -126,7 +126,7 @@ fn definition(tool: Declaration) -> Value {
     hints["readOnlyHint"] = (effect == Effect::Read).into();
     hints["destructiveHint"] = (effect == Effect::Irreversible).into();
     if is_built_in {
-        tool["annotations"]["openWorldHint"] = (tool["name"] == alias_of::<runs::Ask, _>()).into();
+        tool["annotations"]["openWorldHint"] = (tool["name"] == alias_of::<murre_agent::Ask, _>()).into();
     }
     tool
 }

@@ -301,7 +301,7 @@ impl Param for Cell {
     fn to_value(&self) -> Result<Value<'_>> {
         Ok(match self {
             Self::Plain(value) => value.clone(),
-            Self::Bytes(bytes) => Value::Bytes(bytes),
+            Self::Bytes(bytes) => Value::Bytes(bytes.into()),
         })
     }
 }

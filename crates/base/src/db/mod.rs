@@ -5,15 +5,20 @@
 //! Queries number their parameters `$1, $2`. SQLite runs one transaction at a time; PostgreSQL runs them side by side
 //! at `READ COMMITTED`, so a transaction that decides from a row must lock it, by changing it or by ending its query
 //! in `FOR UPDATE`, `FOR UPDATE SKIP LOCKED`, `FOR NO KEY UPDATE` or `FOR SHARE`. SQLite is not shown those words.
+//!
+//! A change whose result is not needed is [sent](Tx::send). On PostgreSQL it then costs no round trip of its own.
 
 pub mod dump;
 mod migrate;
 mod notify;
+mod pipeline;
 mod postgres;
 mod queue;
 mod sqlite;
 mod value;
+mod workers;
 
+use std::fmt::Write;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,6 +32,9 @@ use crate::secrets::Secret;
 use crate::wake::Signals;
 use crate::{AccountId, Clock, Error, Result, Time};
 use queue::Queue;
+
+/// Rows of one statement. Each number of them is a statement that every connection keeps prepared.
+const APPENDED_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -46,6 +54,23 @@ impl Dialect {
         match self {
             Dialect::Sqlite => "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
             Dialect::Postgres => "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)",
+        }
+    }
+
+    /// A new `SERIAL` id of the table, as an expression. The table's next row must be given it.
+    pub fn next_id(self, table: &str) -> String {
+        match self {
+            Dialect::Sqlite => format!("COALESCE((SELECT seq FROM sqlite_sequence WHERE name = '{table}'), 0) + 1"),
+            Dialect::Postgres => format!("nextval('{table}_id_seq')"),
+        }
+    }
+
+    /// A small number that mostly differs among transactions that run side by side, as an expression. A total that is
+    /// kept in one row for each does not make them take turns.
+    pub fn shard(self) -> &'static str {
+        match self {
+            Dialect::Sqlite => "0",
+            Dialect::Postgres => "pg_backend_pid() % 16",
         }
     }
 }
@@ -95,9 +120,10 @@ impl Location {
     pub fn alone<T>(&self, is_writing: bool, transaction: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
         let run = |driver: &mut dyn Driver, dialect| {
             let shared = Shared::new(dialect, Signals::default(), Clock::default(), &Metrics::default());
-            let conn = Conn { driver, shared: &shared, now: shared.clock.now() };
-            let mut tx = Tx { conn, after_commit: Vec::new() };
-            transaction(&mut tx).and_then(|done| tx.driver.script("COMMIT").map(|()| done))
+            let mut tx = Tx::new(driver, &shared);
+            let done = transaction(&mut tx)?;
+            tx.send_appended()?;
+            tx.driver.script("COMMIT").map(|()| done)
         };
         match self {
             Location::Sqlite(path) => sqlite::alone(path, is_writing, |driver| run(driver, Dialect::Sqlite)),
@@ -120,7 +146,7 @@ impl Location {
 
 impl Drop for Open {
     fn drop(&mut self) {
-        [&self.0.reads, &self.0.writes, &self.0.urgent].into_iter().for_each(Queue::close);
+        [&self.0.reads, &self.0.writes, &self.0.urgent].into_iter().for_each(|queue| queue.workers.close());
     }
 }
 
@@ -196,6 +222,14 @@ pub struct Conn<'a> {
     driver: &'a mut dyn Driver,
     shared: &'a Shared,
     now: Time,
+    appended: Option<Appended>,
+}
+
+/// Rows that are still to be sent.
+struct Appended {
+    table: &'static str,
+    width: usize,
+    values: Vec<Value<'static>>,
 }
 
 impl Conn<'_> {
@@ -240,13 +274,38 @@ impl Conn<'_> {
     }
 
     fn run(&mut self, sql: &str, params: &[&dyn Param], each: &mut dyn FnMut(&mut Row) -> Result<()>) -> Result<u64> {
-        let mut values = Vec::with_capacity(params.len());
-        for param in params {
-            values.push(param.to_value()?);
-        }
+        self.send_appended()?;
         self.shared.statements.inc();
-        self.driver.run(sql, &values, each)
+        self.driver.run(sql, &values_of(params)?, each)
     }
+
+    fn send_appended(&mut self) -> Result<()> {
+        let Some(Appended { table, width, values }) = self.appended.take() else { return Ok(()) };
+        self.shared.statements.inc();
+        self.driver.send(&format!("INSERT INTO {table} {}", values_clause(values.len() / width, width, 1)), values)
+    }
+}
+
+fn values_of<'a>(params: &[&'a dyn Param]) -> Result<Vec<Value<'a>>> {
+    let mut values = Vec::with_capacity(params.len());
+    for &param in params {
+        values.push(param.to_value()?);
+    }
+    Ok(values)
+}
+
+/// Such as `VALUES ($1, $2), ($3, $4)`, with parameters numbered from `first`.
+pub fn values_clause(rows: usize, width: usize, first: usize) -> String {
+    let mut clause = String::from("VALUES (");
+    for place in 0..rows * width {
+        let before = match place {
+            0 => "",
+            _ if place % width == 0 => "), (",
+            _ => ", ",
+        };
+        let _ = write!(clause, "{before}${}", first + place);
+    }
+    clause + ")"
 }
 
 /// A connection inside a transaction.
@@ -255,16 +314,40 @@ pub struct Tx<'a> {
     after_commit: Vec<Box<dyn FnOnce() + Send>>,
 }
 
-impl Tx<'_> {
+impl<'a> Tx<'a> {
+    fn new(driver: &'a mut dyn Driver, shared: &'a Shared) -> Self {
+        Self { conn: Conn { driver, shared, now: shared.clock.now(), appended: None }, after_commit: Vec::new() }
+    }
+
     /// Returns how many rows changed.
     pub fn execute(&mut self, sql: &str, params: &[&dyn Param]) -> Result<u64> {
         self.run(sql, params, &mut |_| Ok(()))
     }
 
+    /// Makes a change without waiting for it. It keeps its place among the statements. If it fails, so does the
+    /// transaction, though the error may come only with a later statement or with the commit.
+    pub fn send(&mut self, sql: &str, params: &[&dyn Param]) -> Result<()> {
+        self.shared.statements.inc();
+        self.driver.send(sql, values_of(params)?)
+    }
+
+    /// Adds a whole row, in one statement with those that follow it. Every query sees it, but what is only
+    /// [sent](Self::send) may go ahead of it.
+    pub fn append(&mut self, table: &'static str, row: &[&dyn Param]) -> Result<()> {
+        let has_room = |rows: &Appended| rows.table == table && rows.values.len() < APPENDED_AT_ONCE * rows.width;
+        if !self.appended.as_ref().is_none_or(has_room) {
+            self.send_appended()?;
+        }
+        let row = values_of(row)?;
+        let rows = self.appended.get_or_insert_with(|| Appended { table, width: row.len(), values: Vec::new() });
+        rows.values.extend(row.into_iter().map(Value::into_owned));
+        Ok(())
+    }
+
     /// Inserts one row, and returns its `SERIAL` id. For `RETURNING`, SQLite would set up a temporary table each time.
     pub fn insert(&mut self, sql: &str, params: &[&dyn Param]) -> Result<i64> {
         match self.dialect() {
-            Dialect::Sqlite => self.execute(sql, params).and_then(|_| self.one("SELECT last_insert_rowid()", &[])),
+            Dialect::Sqlite => self.send(sql, params).map(|()| self.driver.last_id()),
             Dialect::Postgres => self.one(&format!("{sql} RETURNING id"), params),
         }
     }
@@ -300,6 +383,14 @@ impl DerefMut for Tx<'_> {
 trait Driver {
     /// Runs one statement, hands over each row, and returns how many rows changed.
     fn run(&mut self, sql: &str, params: &[Value], each: &mut dyn FnMut(&mut Row) -> Result<()>) -> Result<u64>;
+    /// Runs a change no later than the next statement.
+    fn send(&mut self, sql: &str, params: Vec<Value>) -> Result<()> {
+        self.run(sql, &params, &mut |_| Ok(())).map(drop)
+    }
+    /// Of the row that SQLite inserted last.
+    fn last_id(&self) -> i64 {
+        0
+    }
     /// Runs several statements that take no parameters.
     fn script(&mut self, sql: &str) -> Result<()>;
 }

@@ -22,7 +22,8 @@ use crate::wake::{Hub, Signals};
 const BACKLOG: usize = 16_384;
 /// PostgreSQL takes less than 8,000.
 const PAYLOAD_BYTES: usize = 7900;
-const GATHER: Duration = Duration::from_millis(2);
+/// A signal goes at once, and those that follow within this time go together.
+const GATHER: Duration = Duration::from_millis(10);
 const LOOK_UP_EVERY: Duration = Duration::from_secs(1);
 
 /// A payload is the sender's mark, and then a line for each signal.

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use super::{Conn, Driver, Shared, Tx};
+use super::workers::Workers;
+use super::{Driver, Shared, Tx};
 use crate::blame::Blame;
-use crate::lanes::{Lane, Lanes};
+use crate::lanes::Lane;
 use crate::{Error, Result};
 
 /// Limit: The wait for a PostgreSQL that answers on no connection.
@@ -20,8 +20,7 @@ const LOOKS: u32 = 10;
 
 #[derive(Default)]
 pub struct Queue {
-    state: Mutex<State>,
-    changed: Condvar,
+    pub workers: Workers<Box<dyn Work>>,
     /// Of a database in another process.
     pub liveness: OnceLock<Arc<Liveness>>,
 }
@@ -50,12 +49,6 @@ impl Liveness {
     }
 }
 
-#[derive(Default)]
-struct State {
-    waiting: Lanes<Box<dyn Work>>,
-    is_closed: bool,
-}
-
 impl Queue {
     pub async fn submit<T, F>(&self, lane: Lane, body: F) -> Result<T>
     where
@@ -68,7 +61,7 @@ impl Queue {
             return Err(silent());
         }
         let is_given_up = liveness.map(|_| Arc::new(AtomicBool::new(false)));
-        self.push(
+        self.workers.push(
             lane,
             Box::new(Task {
                 body: Some(body),
@@ -90,27 +83,6 @@ impl Queue {
                 Err(silent())
             }
         }
-    }
-
-    fn push(&self, lane: Lane, work: Box<dyn Work>) {
-        self.state.lock().waiting.push(lane, work);
-        self.changed.notify_one();
-    }
-
-    /// Waits for work. None once the queue is closed and empty.
-    pub fn next(&self) -> Option<Box<dyn Work>> {
-        let mut state = self.state.lock();
-        self.changed.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closed);
-        state.waiting.pop(|_| true)
-    }
-
-    pub fn ready(&self) -> Option<Box<dyn Work>> {
-        self.state.lock().waiting.pop(|_| true)
-    }
-
-    pub fn close(&self) {
-        self.state.lock().is_closed = true;
-        self.changed.notify_all();
     }
 }
 
@@ -135,8 +107,9 @@ impl<T: Send, F: FnOnce(&mut Tx) -> Result<T> + Send> Work for Task<F, T> {
     fn run(&mut self, driver: &mut dyn Driver, shared: &Shared) -> bool {
         let Some(body) = self.body.take() else { return false };
         shared.transactions.inc();
-        let mut tx = Tx { conn: Conn { driver, shared, now: shared.clock.now() }, after_commit: Vec::new() };
-        let result = catch_unwind(AssertUnwindSafe(|| self.blame.run(|| body(&mut tx))));
+        let mut tx = Tx::new(driver, shared);
+        let whole = || body(&mut tx).and_then(|done| tx.send_appended().map(|()| done));
+        let result = catch_unwind(AssertUnwindSafe(|| self.blame.run(whole)));
         if self.is_given_up.as_ref().is_some_and(|is_given_up| is_given_up.load(Ordering::Relaxed)) {
             return false;
         }

@@ -15,8 +15,8 @@ use super::{Driver, Migration, Row, Shared, Value, spawn};
 use crate::{Error, Result};
 
 const READERS: usize = 2;
-/// Transactions in one commit. It bounds how long the first of them waits.
-const GROUP: usize = 256;
+/// Transactions join a commit for this long. It bounds how long the first of them waits.
+const GROUP: Duration = Duration::from_millis(4);
 
 /// The log is copied into the database at 16 MB, so a page that changes with every commit is copied seldom.
 /// What is deleted is overwritten with zeros.
@@ -102,7 +102,7 @@ struct Sqlite<'c> {
 
 impl Sqlite<'_> {
     fn read(mut self, shared: &Shared) {
-        while let Some(mut work) = shared.reads.next() {
+        for mut work in shared.reads.workers.join() {
             let begun = self.command("BEGIN").map(|()| work.run(&mut self, shared));
             let _ = self.command("ROLLBACK");
             work.finish(begun.map(drop));
@@ -110,7 +110,7 @@ impl Sqlite<'_> {
     }
 
     fn write(mut self, shared: &Shared) {
-        while let Some(first) = shared.writes.next() {
+        for first in shared.writes.workers.join() {
             let mut group = vec![first];
             let committed = self.commit_group(&mut group, shared);
             if !self.connection.is_autocommit() {
@@ -126,6 +126,7 @@ impl Sqlite<'_> {
     /// Runs the group's one member, and all that queue up meanwhile. Each fails alone.
     fn commit_group(&mut self, group: &mut Vec<Box<dyn Work>>, shared: &Shared) -> Result<()> {
         self.command("BEGIN IMMEDIATE")?;
+        let opened = Instant::now();
         while let [earlier @ .., work] = &mut group[..] {
             // A savepoint copies every page that is changed under it, and the first has nothing to keep apart from.
             let is_first = earlier.is_empty();
@@ -143,7 +144,7 @@ impl Sqlite<'_> {
                 (false, true) => self.command("RELEASE work")?,
                 (false, false) => self.script("ROLLBACK TO work; RELEASE work")?,
             }
-            let Some(next) = (group.len() < GROUP).then(|| shared.writes.ready()).flatten() else { break };
+            let Some(next) = (opened.elapsed() < GROUP).then(|| shared.writes.workers.ready()).flatten() else { break };
             group.push(next);
         }
         let begun = Instant::now();
@@ -180,7 +181,7 @@ impl Driver for Sqlite<'_> {
                 ValueRef::Null => Ok(Value::Null),
                 ValueRef::Integer(number) => Ok(Value::Int(number)),
                 ValueRef::Text(text) => Ok(Value::Text(String::from_utf8_lossy(text))),
-                ValueRef::Blob(bytes) => Ok(Value::Bytes(bytes)),
+                ValueRef::Blob(bytes) => Ok(Value::Bytes(bytes.into())),
                 ValueRef::Real(_) => Err(unexpected("an integer")),
             };
             each(&mut Row { column: &column, next: 0 })?;
@@ -191,6 +192,10 @@ impl Driver for Sqlite<'_> {
         Ok(self.connection.changes())
     }
 
+    fn last_id(&self) -> i64 {
+        self.connection.last_insert_rowid()
+    }
+
     fn script(&mut self, sql: &str) -> Result<()> {
         Ok(self.connection.execute_batch(sql)?)
     }
@@ -198,8 +203,9 @@ impl Driver for Sqlite<'_> {
 
 /// SQLite would number `$2, $1` in the order that they appear, and it has no row locks.
 fn translate(sql: &str) -> String {
-    let locks = [" SKIP LOCKED", "FOR UPDATE", "FOR NO KEY UPDATE", "FOR SHARE"];
-    locks.into_iter().fold(sql, |sql, words| sql.trim_end_matches(words)).replace('$', "?")
+    let locks = ["FOR UPDATE", "FOR NO KEY UPDATE", "FOR SHARE"];
+    let end = locks.into_iter().filter_map(|words| sql.find(words)).min();
+    sql[..end.unwrap_or(sql.len())].replace('$', "?")
 }
 
 impl From<rusqlite::Error> for Error {

@@ -12,10 +12,19 @@ pub enum Value<'a> {
     Null,
     Int(i64),
     Text(Cow<'a, str>),
-    Bytes(&'a [u8]),
+    Bytes(Cow<'a, [u8]>),
 }
 
 impl<'a> Value<'a> {
+    pub(super) fn into_owned(self) -> Value<'static> {
+        match self {
+            Value::Null => Value::Null,
+            Value::Int(number) => Value::Int(number),
+            Value::Text(text) => Value::Text(text.into_owned().into()),
+            Value::Bytes(bytes) => Value::Bytes(bytes.into_owned().into()),
+        }
+    }
+
     pub fn into_text(self) -> Result<Cow<'a, str>> {
         if let Value::Text(text) = self { Ok(text) } else { Err(unexpected("text")) }
     }
@@ -170,19 +179,19 @@ impl FromValue for String {
 
 impl Param for Vec<u8> {
     fn to_value(&self) -> Result<Value<'_>> {
-        Ok(Value::Bytes(self))
+        Ok(Value::Bytes(self.into()))
     }
 }
 
 impl Param for [u8] {
     fn to_value(&self) -> Result<Value<'_>> {
-        Ok(Value::Bytes(self))
+        Ok(Value::Bytes(self.into()))
     }
 }
 
 impl FromValue for Vec<u8> {
     fn from_value(value: Value<'_>) -> Result<Self> {
-        if let Value::Bytes(bytes) = value { Ok(bytes.to_vec()) } else { Err(unexpected("bytes")) }
+        if let Value::Bytes(bytes) = value { Ok(bytes.into_owned()) } else { Err(unexpected("bytes")) }
     }
 }
 

@@ -51,6 +51,17 @@ impl Jobs {
         self.check_capacity(account).map(|()| self.occupy(account, None))
     }
 
+    pub(super) fn occupy_if_free(&self, account: &AccountId, fence: i64) -> Option<Place> {
+        let limit = self.limit();
+        let mut capacity = self.0.capacity.lock();
+        if !capacity.has_place_for(account, limit) {
+            return None;
+        }
+        capacity.fences.insert(fence);
+        drop(capacity);
+        Some(self.occupy(account, Some(fence)))
+    }
+
     pub(super) fn occupy(&self, account: &AccountId, fence: Option<i64>) -> Place {
         let mut capacity = self.0.capacity.lock();
         *capacity.held.entry(account.clone()).or_default() += 1;

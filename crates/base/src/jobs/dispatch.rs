@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Jobs, Lease};
+use super::{Jobs, Lease, Place};
 use crate::Result;
 use crate::db::Tx;
 use crate::lanes::{Lane, Lanes};
@@ -28,7 +28,7 @@ pub fn in_one_transaction(work: impl Fn(&mut Tx, &Lease) -> Result<()> + Send + 
 
 pub struct Dispatcher {
     pub(super) jobs: Jobs,
-    pub(super) leases: mpsc::UnboundedReceiver<Lease>,
+    pub(super) leases: mpsc::UnboundedReceiver<(Lease, Option<Place>)>,
 }
 
 impl Dispatcher {
@@ -38,34 +38,40 @@ impl Dispatcher {
         let Self { jobs, mut leases } = self;
         let node = &jobs.0;
         let mut waiting = Lanes::default();
+        let start = |lease: Lease, place: Place| {
+            let job = lease.job.clone();
+            let watched = lease.is_taken_over.then(|| (jobs.clone(), lease.restarts));
+            let Some(work) = workers.get(job.kind.as_str()).map(|worker| worker(lease)) else { return };
+            tasks.spawn(async move {
+                let ended = match watched {
+                    Some((jobs, restarts)) => Box::pin(jobs.watch(&job, restarts, work)).await,
+                    None => work.await,
+                };
+                if let Err(error) = ended {
+                    tracing::warn!(job = job.kind, subject = job.subject, "a job stopped: {error}");
+                }
+                drop(place);
+            });
+        };
         let starting = async {
             loop {
                 tokio::select! {
-                    Some(lease) = leases.recv() => {
-                        node.capacity.lock().fences.insert(lease.fence);
-                        node.queued.inc();
-                        waiting.push(Some(lease.account.clone()), lease);
-                    }
+                    Some((lease, place)) = leases.recv() => match place {
+                        Some(place) => start(lease, place),
+                        None => {
+                            node.capacity.lock().fences.insert(lease.fence);
+                            node.queued.inc();
+                            waiting.push(Some(lease.account.clone()), lease);
+                        }
+                    },
                     () = node.freed.notified(), if !waiting.is_empty() => {}
                 }
                 let limit = jobs.limit();
                 let may = |lane: &Lane| lane.iter().all(|account| node.capacity.lock().has_place_for(account, limit));
-                while let Some(lease) = waiting.pop(may) {
+                while let Some((_, lease)) = waiting.pop(may) {
                     node.queued.dec();
                     let place = jobs.occupy(&lease.account, Some(lease.fence));
-                    let job = lease.job.clone();
-                    let watched = lease.is_taken_over.then(|| (jobs.clone(), lease.restarts));
-                    let Some(work) = workers.get(job.kind.as_str()).map(|worker| worker(lease)) else { continue };
-                    tasks.spawn(async move {
-                        let ended = match watched {
-                            Some((jobs, restarts)) => Box::pin(jobs.watch(&job, restarts, work)).await,
-                            None => work.await,
-                        };
-                        if let Err(error) = ended {
-                            tracing::warn!(job = job.kind, subject = job.subject, "a job stopped: {error}");
-                        }
-                        drop(place);
-                    });
+                    start(lease, place);
                 }
             }
         };

@@ -10,6 +10,7 @@ mod dispatch;
 mod nodes;
 mod restarts;
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -22,14 +23,16 @@ pub use dispatch::{Dispatcher, Worker, in_one_transaction};
 pub use nodes::{LEASE, alive};
 
 use crate::blame::Slots;
-use crate::db::{Db, Tx};
+use crate::db::{Db, Param, Tx};
 use crate::metrics::{Counter, Gauge, Metrics};
 use crate::secrets::random_hex;
 use crate::settings::Settings;
-use crate::{AccountId, Error, Result};
+use crate::{AccountId, Error, Result, Time};
 
 /// Between a lease's commit and its worker's start, nobody is at work on a job. A sweep waits this long.
 const HANDOVER: Duration = Duration::from_secs(2);
+
+const INSERT: &str = "INSERT INTO jobs (kind, subject, account, node, fence, check_at) VALUES ($1, $2, $3, $4, $5, $6)";
 
 /// Which job: at most one of a kind exists for each subject.
 #[derive(Clone, Debug)]
@@ -53,7 +56,7 @@ struct Node {
     /// When the latest probe of the database began, and how it went.
     probed: tokio::sync::Mutex<Option<(Instant, Result<()>)>>,
     slots: OnceLock<Arc<Slots>>,
-    leased: mpsc::UnboundedSender<Lease>,
+    leased: mpsc::UnboundedSender<(Lease, Option<Place>)>,
     capacity: Mutex<capacity::Capacity>,
     freed: Notify,
     at_work: Gauge,
@@ -89,22 +92,54 @@ impl Jobs {
 
     /// Makes sure that the job runs after `tx` commits. If it is running now, it runs once more afterwards.
     pub fn queue(&self, tx: &mut Tx, account: &AccountId, job: Job) -> Result<()> {
-        let lease = self.draw(account, job, 0);
-        let check_at = tx.now() + HANDOVER;
-        let Lease { job: Job { kind, subject }, fence, .. } = &lease;
-        let sql = "INSERT INTO jobs (kind, subject, account, node, fence, check_at) VALUES ($1, $2, $3, $4, $5, $6)
-                   ON CONFLICT DO NOTHING";
-        if tx.execute(sql, &[kind, subject, account, &self.0.id, fence, &check_at])? > 0 {
-            lease.hand_out(tx);
+        self.add(tx, account, job).map(|lease| lease.into_iter().for_each(|lease| lease.hand_out(tx, None)))
+    }
+
+    /// As [`queue`](Self::queue), but a job that can start at once takes its first step inside `tx`, and its worker
+    /// [is given](Lease::take_head_start) what that returns. The step returns None if it has ended the lease.
+    pub fn begin<T: Any + Send>(
+        &self,
+        tx: &mut Tx,
+        account: &AccountId,
+        (job, is_new_subject): (Job, bool),
+        first_step: impl FnOnce(&mut Tx, &Lease) -> Result<Option<T>>,
+    ) -> Result<()> {
+        let lease = if is_new_subject {
+            let lease = self.draw(account, job, 0);
+            tx.send(INSERT, &lease.row(&(tx.now() + HANDOVER)))?;
+            lease
+        } else {
+            let Some(lease) = self.add(tx, account, job)? else { return Ok(()) };
+            lease
+        };
+        // What a step has decided must not wait for room.
+        let Some(place) = self.occupy_if_free(account, lease.fence) else {
+            lease.hand_out(tx, None);
             return Ok(());
+        };
+        if let Some(head_start) = first_step(tx, &lease)? {
+            let head_start = Some(Arc::new(Mutex::new(Some(Box::new(head_start) as _))));
+            Lease { head_start, ..lease }.hand_out(tx, Some(place));
+        }
+        Ok(())
+    }
+
+    /// Returns the lease of a job that was not there before, which is still to be handed out.
+    fn add(&self, tx: &mut Tx, account: &AccountId, job: Job) -> Result<Option<Lease>> {
+        let lease = self.draw(account, job, 0);
+        if tx.execute(&format!("{INSERT} ON CONFLICT DO NOTHING"), &lease.row(&(tx.now() + HANDOVER)))? > 0 {
+            return Ok(Some(lease));
         }
         // On PostgreSQL, the job that was in the way may be gone by now.
         let (node, restarts): (Option<String>, u32) = tx.one(
             "INSERT INTO jobs (kind, subject, account, fence) VALUES ($1, $2, $3, 0)
              ON CONFLICT (kind, subject) DO UPDATE SET again = 1 RETURNING node, restarts",
-            &[kind, subject, account],
+            &[&lease.job.kind, &lease.job.subject, account],
         )?;
-        if node.is_none() { self.lease(tx, account, lease.job, restarts) } else { Ok(()) }
+        if node.is_none() {
+            self.lease(tx, account, lease.job, restarts)?;
+        }
+        Ok(None)
     }
 
     /// Starts the account's held jobs.
@@ -138,6 +173,7 @@ impl Jobs {
             fence: rand::random(),
             restarts,
             is_taken_over: false,
+            head_start: None,
         }
     }
 
@@ -146,12 +182,12 @@ impl Jobs {
     }
 
     fn grant(&self, tx: &mut Tx, lease: Lease) -> Result<()> {
-        tx.execute(
+        tx.send(
             "UPDATE jobs SET node = $3, fence = $4, check_at = $5, again = 0, restarts = $6
              WHERE kind = $1 AND subject = $2",
             &[&lease.job.kind, &lease.job.subject, &self.0.id, &lease.fence, &(tx.now() + HANDOVER), &lease.restarts],
         )?;
-        lease.hand_out(tx);
+        lease.hand_out(tx, None);
         Ok(())
     }
 }
@@ -167,13 +203,29 @@ pub struct Lease {
     /// How often in a row, with no progress, its worker failed or the process died while its code was running.
     pub restarts: u32,
     is_taken_over: bool,
+    head_start: Option<Arc<HeadStart>>,
 }
 
+type HeadStart = Mutex<Option<Box<dyn Any + Send>>>;
+
 impl Lease {
+    /// The condition that a lease stands, with its [`params`](Self::params) as the first three. It locks nothing.
+    pub const STANDS: &str = "EXISTS (SELECT 1 FROM jobs WHERE kind = $1 AND subject = $2 AND fence = $3)";
+
+    /// The job's kind, its subject and the fence.
+    pub fn params(&self) -> [&dyn Param; 3] {
+        [&self.job.kind, &self.job.subject, &self.fence]
+    }
+
+    /// What the step returned that the job was [begun](Jobs::begin) with.
+    pub fn take_head_start<T: Any>(&mut self) -> Option<Box<T>> {
+        self.head_start.take()?.lock().take()?.downcast().ok()
+    }
+
     /// Fails unless the lease still stands, and keeps it standing until `tx` ends.
     pub fn check(&self, tx: &mut Tx) -> Result<()> {
         let sql = "SELECT fence FROM jobs WHERE kind = $1 AND subject = $2 AND fence = $3 FOR UPDATE";
-        let found = tx.get::<i64>(sql, &[&self.job.kind, &self.job.subject, &self.fence])?;
+        let found = tx.get::<i64>(sql, &self.params())?;
         found.map(drop).ok_or_else(|| Error::conflict("the job's lease was lost"))
     }
 
@@ -187,7 +239,7 @@ impl Lease {
         let db = self.jobs.0.db.of(&self.account);
         let lease = self.clone();
         let sql = "SELECT again FROM jobs WHERE kind = $1 AND subject = $2 AND fence = $3";
-        let again = db.read(move |conn| conn.get(sql, &[&lease.job.kind, &lease.job.subject, &lease.fence])).await;
+        let again = db.read(move |conn| conn.get(sql, &lease.params())).await;
         let lease = self.clone();
         again.is_ok_and(|again| again != Some(false))
             && db.write(move |tx| lease.change(tx, "UPDATE jobs SET again = 0", "")).await.is_ok()
@@ -220,11 +272,17 @@ impl Lease {
 
     fn change(&self, tx: &mut Tx, statement: &str, more: &str) -> Result<bool> {
         let sql = format!("{statement} WHERE kind = $1 AND subject = $2 AND fence = $3 {more}");
-        Ok(tx.execute(&sql, &[&self.job.kind, &self.job.subject, &self.fence])? > 0)
+        Ok(tx.execute(&sql, &self.params())? > 0)
     }
 
-    fn hand_out(self, tx: &mut Tx) {
+    /// For [`INSERT`].
+    fn row<'a>(&'a self, check_at: &'a Time) -> [&'a dyn Param; 6] {
+        [&self.job.kind, &self.job.subject, &self.account, &self.jobs.0.id, &self.fence, check_at]
+    }
+
+    /// With a `place`, its worker starts without waiting for room.
+    fn hand_out(self, tx: &mut Tx, place: Option<Place>) {
         let leased = self.jobs.0.leased.clone();
-        tx.after_commit(move || drop(leased.send(self)));
+        tx.after_commit(move || drop(leased.send((self, place))));
     }
 }

@@ -21,6 +21,8 @@ const INDEXED_BYTES: usize = 600_000;
 /// Each commit that adds to SQLite's index costs it a new segment, and later a merge. So short texts wait in a plain
 /// table, which a search reads whole, until there are this many, or one has this many bytes of words.
 const NEW: (u32, usize) = (256, 4096);
+/// They are counted at every id that this divides.
+const COUNT_EVERY: i64 = 64;
 
 /// The index of one table's texts, by their `SERIAL` ids. A migration makes it with
 /// `CREATE SEARCH INDEX name ON table;`. A row that is deleted leaves the index by itself.
@@ -55,10 +57,12 @@ impl Index {
         let name = self.0;
         if tx.dialect() == Dialect::Postgres {
             let sql = format!("INSERT INTO {name} VALUES ($1, array_to_tsvector(string_to_array($2, ' ')))");
-            return tx.execute(&sql, &[&id, &line]).map(drop);
+            return tx.send(&sql, &[&id, &line]);
         }
-        tx.execute(&format!("INSERT INTO {name}_new VALUES ($1, $2)"), &[&id, &line])?;
-        if line.len() >= NEW.1 || tx.one::<u32>(&format!("SELECT COUNT(*) FROM {name}_new"), &[])? >= NEW.0 {
+        tx.send(&format!("INSERT INTO {name}_new VALUES ($1, $2)"), &[&id, &line])?;
+        let is_full =
+            id % COUNT_EVERY == 0 && tx.one::<u32>(&format!("SELECT COUNT(*) FROM {name}_new"), &[])? >= NEW.0;
+        if is_full || line.len() >= NEW.1 {
             tx.execute(&format!("INSERT INTO {name} (rowid, words) SELECT id, words FROM {name}_new"), &[])?;
             tx.execute(&format!("DELETE FROM {name}_new"), &[])?;
         }

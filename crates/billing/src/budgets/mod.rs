@@ -10,6 +10,7 @@ use murre_base::db::{Conn, FromRow, Row, Tx};
 use murre_base::text::quote;
 use murre_base::wake::{Hub, Listener};
 use murre_base::{AccountId, Error, Kind, Result, RunId};
+use murre_gate::accounts::{self, Cache};
 use murre_gate::{ActingRun, Name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,12 @@ pub use operations::{
 };
 
 pub(crate) type Settled = Hub<AccountId, ()>;
+
+#[derive(Default)]
+pub(crate) struct Kept {
+    has_budgets: Cache<(), bool>,
+    prices: Cache<String, Option<Price>>,
+}
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Budget {
@@ -46,7 +53,10 @@ impl FromRow for Budget {
 }
 
 pub enum Allowance {
-    Granted,
+    /// What is reserved must be [freed](Billing::unreserve) when the call has ended.
+    Granted {
+        has_reserved: bool,
+    },
     /// Calls under way may use up what is left. Ask again when this hears that one has ended.
     Later(Listener<AccountId, ()>),
     Refused(Error),
@@ -62,7 +72,12 @@ impl Billing {
         used: Usage,
         most: impl FnOnce() -> Tokens,
     ) -> Result<Allowance> {
-        let ActingRun { account, run, .. } = acting;
+        let ActingRun { account, run, revision, .. } = acting;
+        let is_billed = self.bills(tx, account)?;
+        let count = || tx.one("SELECT COUNT(*) FROM budgets WHERE account = $1", &[account]);
+        if !is_billed && !self.kept.has_budgets.at((account, *revision), (), count)? {
+            return Ok(Allowance::Granted { has_reserved: false });
+        }
         let payers = payers(&acting.agent, &acting.askers);
         let sql = format!(
             "SELECT {COLUMNS} FROM budgets
@@ -70,11 +85,7 @@ impl Billing {
              ORDER BY agent, imposed FOR UPDATE"
         );
         let budgets: Vec<Budget> = tx.all(&sql, &[account, &payers, &"\n"])?;
-        let is_billed = self.bills(tx, account)?;
-        if budgets.is_empty() && !is_billed {
-            return Ok(Allowance::Granted);
-        }
-        let price = price(tx, model)?;
+        let price = self.price_at(tx, (account, *revision), model)?;
         if price.is_none() && (is_billed || budgets.iter().any(|budget| budget.run_cost.or(budget.day_cost).is_some()))
         {
             return Ok(Allowance::Refused(unpriced(
@@ -116,12 +127,16 @@ impl Billing {
             return Ok(Allowance::Later(self.settled.listen(account)));
         } else if reserves {
             let most = Usage::priced(most(), price.map(Price::at_most));
-            tx.execute(
+            tx.send(
                 "INSERT INTO reservations VALUES ($1, $2, $3, $4, $5)",
                 &[account, run, &payers, &most.tokens(), &most.cost],
             )?;
         }
-        Ok(Allowance::Granted)
+        Ok(Allowance::Granted { has_reserved: reserves })
+    }
+
+    fn price_at(&self, conn: &mut Conn, of: (&AccountId, i64), model: &str) -> Result<Option<Price>> {
+        self.kept.prices.at(of, model.into(), || price(conn, model))
     }
 
     /// Refuses a message at once whose first model call the account could not pay for.
@@ -138,28 +153,32 @@ impl Billing {
         }
     }
 
-    /// Counts a model call, and frees what it had reserved.
+    /// Counts a model call. Free what it had reserved in the same transaction.
     pub fn count_model_call(
         &self,
         tx: &mut Tx,
-        (account, run): (&AccountId, &RunId),
+        (account, revision): (&AccountId, i64),
         (agent, askers): (&Name, &[Name]),
         model: &str,
         tokens: Tokens,
     ) -> Result<Usage> {
         // Members pay the admin's prices, whatever the provider charges.
         let is_billed = self.bills(tx, account)?;
-        let used = Usage::priced(Tokens { cost: tokens.cost.filter(|_| !is_billed), ..tokens }, price(tx, model)?);
+        let price = self.price_at(tx, (account, revision), model)?;
+        let used = Usage::priced(Tokens { cost: tokens.cost.filter(|_| !is_billed), ..tokens }, price);
         if used.cost.0 > 0 && is_billed {
             credits::post(tx, account, (credits::Reason::Model, -(used.cost.0 as i64)), model, None)?;
         }
-        self.unreserve(tx, account, run)?;
-        tx.execute(
-            "INSERT INTO usage VALUES ($1, $2, $3, $4, $8, 1, $5, $6, $7, $9, $10)
-             ON CONFLICT (account, day, agent, model, payers) DO UPDATE SET
+        let sql = format!(
+            "INSERT INTO usage VALUES ($1, $2, $3, $4, $8, 1, $5, $6, $7, $9, $10, {})
+             ON CONFLICT (account, day, agent, model, payers, shard) DO UPDATE SET
                  calls = usage.calls + 1, input_tokens = usage.input_tokens + $5,
                  output_tokens = usage.output_tokens + $6, cost = usage.cost + $7,
                  cache_read_tokens = usage.cache_read_tokens + $9, cache_write_tokens = usage.cache_write_tokens + $10",
+            tx.dialect().shard()
+        );
+        tx.send(
+            &sql,
             &[
                 account,
                 &tx.now().day(),
@@ -176,7 +195,7 @@ impl Billing {
         Ok(used)
     }
 
-    /// Frees what a run had reserved for a call that will not be counted.
+    /// Frees what a run had reserved for a call.
     pub fn unreserve(&self, tx: &mut Tx, account: &AccountId, run: &RunId) -> Result<()> {
         if release(tx, account, run)? {
             let settled = self.settled.clone();
@@ -252,6 +271,7 @@ pub fn has_daily(conn: &mut Conn, account: &AccountId, agent: &Name) -> Result<b
 
 /// Leaves the rest of the agent's budget as it is.
 pub fn set_day_tokens(tx: &mut Tx, account: &AccountId, agent: &Name, tokens: u64) -> Result<()> {
+    accounts::revise(tx, account)?;
     let sql = "INSERT INTO budgets (account, agent, imposed, day_tokens) VALUES ($1, $2, 0, $3)
                ON CONFLICT (account, agent, imposed) DO UPDATE SET day_tokens = $3";
     tx.execute(sql, &[account, agent, &tokens]).map(drop)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use murre_base::db::{Conn, Tx};
 use murre_base::{AccountId, Error, Result, Time};
 use murre_gate::subjects::{check_agent, only_admins, whose};
-use murre_gate::{Area, Context, Effect, Gate, Name, Operation, Operations, Spec};
+use murre_gate::{Area, Context, Effect, Gate, Name, Operation, Operations, Spec, accounts};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -175,6 +175,7 @@ impl SetBudget {
             check_agent(gate, tx, me, agent)?;
         }
         let account = whose(tx, me, account)?;
+        accounts::revise(tx, &account)?;
         remove(tx, &account, agent.as_ref(), imposed)?;
         if run_tokens.or(*day_tokens).is_some() || run_cost.or(*day_cost).is_some() {
             let agent = agent.as_deref().unwrap_or("");
@@ -258,6 +259,7 @@ impl Operation<Billing> for SetPrice {
             return Err(Error::invalid("`model` is written `provider/model`, in at most 256 bytes"));
         }
         cx.commit(move |tx, _| {
+            accounts::revise_all(tx)?;
             let sql = "INSERT INTO prices VALUES ($1, $2, $3, $4, $5)
                        ON CONFLICT (model) DO UPDATE SET input = $2, output = $3, cache_read = $4, cache_write = $5";
             tx.execute(sql, &[&self.model, &self.input, &self.output, &self.cache_read, &self.cache_write])?;
@@ -282,9 +284,12 @@ impl Operation<Billing> for RemovePrice {
     type Output = Self;
 
     async fn call(self, _: &Billing, cx: &Context) -> Result<Self> {
-        cx.commit(move |tx, _| match tx.execute("DELETE FROM prices WHERE model = $1", &[&self.model])? {
-            0 => Err(Error::missing("price for", &self.model)),
-            _ => Ok(self),
+        cx.commit(move |tx, _| {
+            accounts::revise_all(tx)?;
+            match tx.execute("DELETE FROM prices WHERE model = $1", &[&self.model])? {
+                0 => Err(Error::missing("price for", &self.model)),
+                _ => Ok(self),
+            }
         })
         .await
     }

@@ -51,7 +51,7 @@ impl Http {
         if is_answered() {
             return Ok(());
         } else if !web::is_events(&response) {
-            self.peer.receive(&web::text(response, MESSAGE_BYTES).await?);
+            self.peer.receive(web::text(response, MESSAGE_BYTES).await?.into()).await;
             return if is_answered() { Ok(()) } else { Err(Fault::Unanswered("its answer is not MCP".into())) };
         }
         let mut response = response;
@@ -113,7 +113,7 @@ impl Http {
             let event = event?;
             position.last_event = event.id.and_then(|id| id.try_into().ok()).or(position.last_event.take());
             position.pause = event.retry.map_or(position.pause, |ms| Duration::from_millis(ms.clamp(50, 60_000)));
-            self.peer.receive(&event.data.unwrap_or_default());
+            self.peer.receive(event.data.unwrap_or_default().into()).await;
             if is_done() {
                 // A connection is used again only if its reply was read to the end.
                 tokio::spawn(async move { tokio::time::timeout(Duration::from_secs(1), pin!(events).count()).await });

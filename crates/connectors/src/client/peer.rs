@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::Fault;
 use super::asking::Asking;
@@ -22,12 +23,15 @@ pub const MESSAGE_BYTES: usize = 32 << 20;
 pub const ELICIT: &str = "elicitation/create";
 
 const LOG_BYTES: usize = 16 << 10;
+/// A longer message is parsed on a thread that serves no requests.
+const SHORT_BYTES: usize = 128 << 10;
 
 pub struct Peer {
     next_id: AtomicU64,
     waiting: Mutex<HashMap<u64, Waiter>>,
     /// Messages that nobody waits on: answers to the server, and cancellations.
     outbox: mpsc::Sender<Value>,
+    parsing: TaskTracker,
     pub tools_changed: AtomicBool,
     /// Whether a change to its resources or prompts counts as one to its tools.
     pub lists_readables: AtomicBool,
@@ -60,6 +64,7 @@ impl Peer {
                 next_id: AtomicU64::new(1),
                 waiting: Mutex::default(),
                 outbox,
+                parsing: TaskTracker::new(),
                 tools_changed: AtomicBool::new(false),
                 lists_readables: AtomicBool::new(false),
                 asking: Arc::default(),
@@ -113,13 +118,29 @@ impl Peer {
     }
 
     /// Takes a line or an event. Banners and logs, in JSON or not, are skipped without a reply.
-    pub fn receive(&self, text: &str) {
+    /// Once polled, it goes on even if this future is dropped.
+    pub async fn receive(self: &Arc<Self>, bytes: Vec<u8>) {
+        if bytes.len() <= SHORT_BYTES {
+            return self.parse(&bytes);
+        }
+        let peer = self.clone();
+        let _ = self.parsing.spawn_blocking(move || peer.parse(&bytes)).await;
+    }
+
+    /// Waits until all that was received has been passed on.
+    pub async fn finish_receiving(&self) {
+        self.parsing.close();
+        self.parsing.wait().await;
+    }
+
+    fn parse(&self, bytes: &[u8]) {
         #[derive(Deserialize)]
         struct Envelope {
             #[serde(rename = "jsonrpc")]
             _version: String,
             id: Value,
         }
+        let text = String::from_utf8_lossy(bytes);
         // What a server prints without ending the line stands in front of its next message.
         let Some(text) = text.find('{').map(|start| &text[start..]) else { return };
         match json::parse(text).or_else(|_| json::parse(&*without_lone_surrogates(text))) {

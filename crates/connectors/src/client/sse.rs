@@ -38,7 +38,7 @@ impl OldSse {
         let reading = peer.clone();
         tokio::spawn(peer.closed.clone().run_until_cancelled_owned(async move {
             while let Some(Ok(event)) = events.next().await {
-                reading.receive(&event.data.unwrap_or_default());
+                reading.receive(event.data.unwrap_or_default().into()).await;
             }
             reading.close("it closed its stream");
         }));

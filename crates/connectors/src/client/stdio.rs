@@ -49,6 +49,7 @@ impl Stdio {
                 _ = process.wait() => tokio::time::timeout(Duration::from_millis(100), &mut reading).await.ok().flatten(),
                 () = serving.closed.cancelled() => Some(String::new()),
             };
+            serving.finish_receiving().await;
             let cause = if cause.is_some() { cause } else { process.exit().await };
             serving.close(cause.as_deref().unwrap_or("it closed its input or output"));
             process.end().await;
@@ -83,14 +84,14 @@ async fn write(mut input: pipe::Sender, mut lines: mpsc::UnboundedReceiver<Line>
 }
 
 /// Returns a cause if it is not simply the end.
-async fn read(output: pipe::Receiver, peer: &Peer) -> Option<String> {
+async fn read(output: pipe::Receiver, peer: &Arc<Peer>) -> Option<String> {
     let mut output = BufReader::new(output);
     loop {
         let mut line = Vec::new();
         match (&mut output).take(MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await {
             Ok(0) | Err(_) => return None,
             Ok(MESSAGE_BYTES) => return Some("it sent a message of over 32 MiB".into()),
-            Ok(_) => peer.receive(&String::from_utf8_lossy(&line)),
+            Ok(_) => peer.receive(line).await,
         }
     }
 }

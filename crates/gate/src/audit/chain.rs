@@ -6,17 +6,18 @@
 //! When the key is rotated, sealed rows and their links stay as they are, so that kept heads stay good. An earlier key
 //! can sign such a row, but cannot make it lead to the head, which only the present key signs.
 
-use murre_base::db::{Conn, FromRow, Row, Tx};
+use murre_base::db::{Conn, FromRow, Param, Row, Tx, values_clause};
 use murre_base::rotation::Renewal;
 use murre_base::secrets::Key;
 use murre_base::{AccountId, Error, Result, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::days;
 use crate::Gate;
 
 /// Rows in one transaction, so that other writes never wait long.
-const BATCH: u32 = 500;
+const BATCH: u32 = 200;
 
 /// The end of a chain, written `SEQ:LINK`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -125,16 +126,17 @@ pub(super) async fn raise_floor(gate: &Gate, account: &AccountId, before: Time) 
     let account = account.clone();
     let raising = gate.db.write(move |tx| {
         let _ = signed_head(&key, tx, &account, "FOR UPDATE")?;
-let mut floor = floor(&key, tx, &account)?;
+        let mut floor = floor(&key, tx, &account)?;
         let sql = format!("SELECT {STORED} FROM audit WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT $3");
         let mut dropped = 0;
         for row in tx.all::<Stored>(&sql, &[&account, &floor.seq, &BATCH])? {
             let Some(next) = floor.past(&key, &account, &row).ok().filter(|_| row.time < before) else { break };
             floor = next;
-dropped += 1;
+            dropped += 1;
         }
         if dropped > 0 {
             tx.execute("DELETE FROM audit WHERE account = $1 AND seq <= $2", &[&account, &floor.seq])?;
+            days::drop_before(tx, &account, before)?;
             let sql = "INSERT INTO audit_floors VALUES ($1, $2, $3, $4) ON CONFLICT (account) DO UPDATE SET seq = $2, link = $3, tag = $4";
             tx.execute(sql, &[&account, &floor.seq, &floor.link, &floor.floor_tag(&key, &account)])?;
         }
@@ -166,13 +168,16 @@ pub(super) async fn extend(gate: &Gate, account: &AccountId) -> Result<Option<He
                  ORDER BY id LIMIT $2",
                 &[&account, &BATCH],
             )?;
-            for (id, tag, outcome_tag) in &rows {
+            let link = |(id, tag, outcome_tag): &(String, String, String)| {
                 head = head.then(&key, tag, outcome_tag);
-                let sql = "UPDATE audit SET seq = $3, link = $4 WHERE account = $1 AND id = $2";
-                tx.execute(sql, &[&account, id, &head.seq, &head.link])?;
-            }
+                [id.clone(), head.seq.to_string(), head.link.clone()]
+            };
+            store_links(tx, &account, &rows.iter().map(link).collect::<Vec<_>>())?;
             let sql = "UPDATE audit_heads SET seq = $2, link = $3, tag = $4 WHERE account = $1 AND seq < $2";
-            tx.execute(sql, &[&account, &head.seq, &head.link, &head.tag(&key, &account)])?;
+            tx.send(sql, &[&account, &head.seq, &head.link, &head.tag(&key, &account)])?;
+            if !rows.is_empty() {
+                days::add_sealed(tx, &account, head.seq + 1 - rows.len() as u64..=head.seq)?;
+            }
             Ok((Some(head), rows.len()))
         });
         if let (head, 0..FULL_BATCH) = batch.await? {
@@ -182,6 +187,21 @@ pub(super) async fn extend(gate: &Gate, account: &AccountId) -> Result<Option<He
 }
 
 const FULL_BATCH: usize = BATCH as usize;
+
+/// Each is a record's id, its place and its link. Statements come in three sizes, since each is kept prepared.
+fn store_links(tx: &mut Tx, account: &AccountId, mut links: &[[String; 3]]) -> Result<()> {
+    while let Some((some, rest)) = [100, 10, 1].into_iter().find_map(|size| links.split_at_checked(size)) {
+        let sql = format!(
+            "UPDATE audit SET seq = CAST(links.column2 AS BIGINT), link = links.column3
+             FROM ({}) AS links WHERE account = $1 AND id = links.column1",
+            values_clause(some.len(), 3, 2)
+        );
+        let cells = some.as_flattened().iter().map(|cell| cell as &dyn Param);
+        tx.send(&sql, &[account as &dyn Param].into_iter().chain(cells).collect::<Vec<_>>())?;
+        links = rest;
+    }
+    Ok(())
+}
 
 /// Signs anew all that no link holds in place. What was bad before stays bad.
 pub fn renew(renewal: &Renewal, tx: &mut Tx) -> Result<()> {

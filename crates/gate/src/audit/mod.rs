@@ -3,6 +3,8 @@
 //! A row is signed as it is written, and its outcome when that is known. `chain` links whole rows together later.
 
 mod chain;
+mod days;
+mod of_agents;
 mod operations;
 mod retention;
 mod shared;
@@ -22,6 +24,7 @@ use serde_json::Value;
 
 pub use chain::begin as begin_chain;
 pub use chain::renew as renew_chains;
+pub use of_agents::of_agents;
 pub(crate) use operations::operations;
 pub use operations::{Count, Export, List, Page, Verdict, Verify};
 
@@ -171,7 +174,7 @@ pub(crate) fn open(key: &Key, tx: &mut Tx, entry: &Entry) -> Result<RecordId> {
     write(key, tx, entry, None, None, None)
 }
 
-/// False if its outcome was on record already.
+/// True if the call failed or was refused, and that was not on record already.
 pub(crate) fn close(
     key: &Key,
     tx: &mut Tx,
@@ -182,12 +185,13 @@ pub(crate) fn close(
 ) -> Result<bool> {
     let word = outcome.to_string();
     let ms = took.map(|took| took.as_millis() as i64);
-    let closed = tx.execute(
-        "UPDATE audit SET outcome = $3, duration_ms = $4, outcome_tag = $5
-         WHERE account = $1 AND id = $2 AND outcome IS NULL",
-        &[account, id, &word, &ms, &chain::outcome_tag(key, id.as_str(), &word, ms)],
-    )?;
-    Ok(closed > 0)
+    let tag = chain::outcome_tag(key, id.as_str(), &word, ms);
+    let sql = "UPDATE audit SET outcome = $3, duration_ms = $4, outcome_tag = $5
+               WHERE account = $1 AND id = $2 AND outcome IS NULL";
+    match outcome {
+        Outcome::Failed | Outcome::Refused => Ok(tx.execute(sql, &[account, id, &word, &ms, &tag])? > 0),
+        Outcome::Ok | Outcome::Unknown => tx.send(sql, &[account, id, &word, &ms, &tag]).map(|()| false),
+    }
 }
 
 /// Records a call that is already over.
@@ -235,7 +239,7 @@ fn write(
     let outcome = end.map(|(outcome, _)| outcome.to_string());
     let ms = end.and_then(|(_, ms)| ms);
     let outcome_tag = outcome.as_ref().map(|outcome| chain::outcome_tag(key, id.as_str(), outcome, ms));
-    tx.execute(
+    tx.send(
         "INSERT INTO audit (account, id, time, caller, agent, run, thread, tool, digest, decision, approver,
              arguments, on_behalf_of, reason, content_tag, tag, outcome, duration_ms, outcome_tag, is_shared)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
@@ -293,16 +297,6 @@ pub(crate) fn approver_of(conn: &mut Conn, account: &AccountId, id: &RecordId) -
 /// The calls of one run, in order.
 pub fn of_run(conn: &mut Conn, account: &AccountId, run: &RunId) -> Result<Vec<Record>> {
     conn.all(&format!("SELECT {COLUMNS} FROM audit WHERE run = $2 AND account = $1 ORDER BY id"), &[account, run])
-}
-
-/// The calls of agents that were let through, newest first. Of those from `since` on, it looks at `most`.
-pub fn of_agents(conn: &mut Conn, account: &AccountId, since: Time, before: &str, most: u32) -> Result<Vec<Record>> {
-    let sql = format!(
-        "SELECT {COLUMNS} FROM audit WHERE account = $1 AND id < $2 AND run IS NOT NULL AND decision = $3 ORDER BY id DESC LIMIT $4"
-    );
-    let mut records: Vec<Record> = conn.all(&sql, &[account, &before, &Decision::Allowed, &most])?;
-    records.retain(|record| record.time >= since);
-    Ok(records)
 }
 
 /// Erases what was said in a thread. That each call was made, by whom and with what outcome stays.

@@ -50,13 +50,26 @@ impl Operation for List {
     type Output = Page;
 
     async fn call(self, _: &(), cx: &Context) -> Result<Page> {
-        self.page(cx, paging::NEWEST, "<", "DESC").await
+        let before = paging::after(&self.cursor, paging::NEWEST)?;
+        self.page(cx, (String::new(), before), "DESC").await
     }
 }
 
+/// A record's id holds its time too, but from an earlier look at the clock. So ids narrow a search, and times decide it.
+const ID_SKEW: Duration = Duration::from_secs(3600);
+
 impl List {
-    async fn page(self, cx: &Context, start: &str, beyond: &'static str, order: &'static str) -> Result<Page> {
-        let after: String = paging::after(&self.cursor, start)?;
+    /// Of the records whose ids lie between these two.
+    async fn page(self, cx: &Context, (after, before): (String, String), order: &'static str) -> Result<Page> {
+        let now = cx.gate().now();
+        let first_id = |time: Time| RecordId::first_at(time).to_string();
+        let after = self.since.map(|since| first_id(since.min(now) - ID_SKEW)).into_iter().fold(after, Ord::max);
+        let before = self
+            .until
+            .filter(|until| *until < now)
+            .map(|until| first_id(until + ID_SKEW))
+            .into_iter()
+            .fold(before, Ord::min);
         cx.read(move |conn, account| {
             let rows = self.limit.rows();
             // `group0` is the first text that sorts after every `group/…`.
@@ -64,23 +77,24 @@ impl List {
             let tool = self.tool.as_ref().filter(|_| group.is_none());
             let from = group.map(|g| format!("{g}/"));
             let to = group.map(|g| format!("{g}0"));
-            let filters: [(&str, Option<&dyn Param>); 9] = [
+            let filters: [(&str, Option<&dyn Param>); 8] = [
                 ("run =", self.run.as_ref().map(|it| it as _)),
                 ("thread =", self.thread.as_ref().map(|it| it as _)),
                 ("agent =", self.agent.as_ref().map(|it| it as _)),
                 ("tool =", tool.map(|it| it as _)),
                 ("tool >=", from.as_ref().map(|it| it as _)),
                 ("tool <", to.as_ref().map(|it| it as _)),
-                ("decision =", self.decision.as_ref().map(|it| it as _)),
                 ("time >=", self.since.as_ref().map(|it| it as _)),
                 ("time <", self.until.as_ref().map(|it| it as _)),
             ];
-            let mut sql = format!("SELECT {COLUMNS} FROM audit WHERE account = $1 AND id {beyond} $2");
-            let mut params: Vec<&dyn Param> = vec![account, &after, &rows];
+            let mut sql = format!("SELECT {COLUMNS} FROM audit WHERE account = $1 AND id > $2 AND id < $4");
+            let mut params: Vec<&dyn Param> = vec![account, &after, &rows, &before];
             for (test, value) in filters.into_iter().filter_map(|(test, value)| Some((test, value?))) {
                 params.push(value);
                 sql += &format!(" AND {test} ${}", params.len());
             }
+            // Spelt out, so that the index of refusals serves.
+            sql.extend(self.decision.map(|decision| format!(" AND decision = '{decision}'")));
             let part = self.tool_has.as_ref().map(|part| part.trim().to_lowercase()).filter(|part| !part.is_empty());
             if let Some(part) = &part {
                 params.push(part);
@@ -119,11 +133,8 @@ impl Operation for Count {
     async fn call(self, _: &(), cx: &Context) -> Result<Counted> {
         let days = Some(self.days.unwrap_or(30)).filter(|days| (1..=366).contains(days));
         let days = days.ok_or_else(|| Error::invalid("`days` is a number from 1 to 366"))?;
-        let first = RecordId::first_at(cx.gate().now() - Duration::from_secs(86_400) * days);
-        let sql = "SELECT MIN(time), tool, COUNT(*), COUNT(agent) FROM audit
-                   WHERE account = $1 AND id >= $2 AND decision = 'allowed' AND digest IS NOT NULL GROUP BY time / 86400000, tool";
-        let rows: Vec<(Time, String, u64, u64)> =
-            cx.read(move |conn, account| conn.all(sql, &[account, &first])).await?;
+        let first = cx.gate().now() - Duration::from_secs(86_400) * days;
+        let rows = cx.read(move |conn, account| super::days::since(conn, account, first)).await?;
         let mut days = BTreeMap::<String, u64>::new();
         for (time, tool, all, by_agents) in rows {
             *days.entry(time.day()).or_default() +=
@@ -150,7 +161,8 @@ impl Operation for Export {
     type Output = Lines;
 
     async fn call(self, _: &(), cx: &Context) -> Result<Lines> {
-        let Page { records, next } = self.0.page(cx, "", ">", "ASC").await?;
+        let after = paging::after(&self.0.cursor, "")?;
+        let Page { records, next } = self.0.page(cx, (after, paging::NEWEST.into()), "ASC").await?;
         let lines = records.iter().map(|record| Ok(serde_json::to_string(record)? + "\n")).collect::<Result<_>>()?;
         Ok(Lines { lines, next })
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Draft, PER_DAY, PER_RUN, Remember, RuleId, check_room};
 use crate::subjects::check_agent;
-use crate::{AllowedTools, Gate, TermsByTool};
+use crate::{AllowedTools, Gate, TermsByTool, accounts};
 
 /// Ends the `approver` of a rule that a file wrote.
 const BY_FILE: &str = " in a file";
@@ -128,6 +128,7 @@ impl Checked {
     /// covers the same, or else has the same targets, or else was written by a file. So narrowing a rule in the file
     /// leaves no wider one behind.
     pub fn store(self, tx: &mut Tx, account: &AccountId, approver: &str) -> Result<Vec<Stored>> {
+        accounts::revise(tx, account)?;
         let approver = format!("{approver}{BY_FILE}");
         let mut drafts = self.drafts;
         let mut left: Vec<_> = self.stored.into_iter().map(Some).collect();

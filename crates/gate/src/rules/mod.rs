@@ -1,16 +1,18 @@
 //! Keeping rules, and counting their uses. What a rule covers is `murre_policy`'s to say.
 
 pub mod declared;
+mod finding;
 mod operations;
 
 use murre_base::db::{Conn, Json, Tx};
 use murre_base::{AccountId, Error, Result, RunId, ThreadId, define_id};
 use murre_policy::Coverage;
 
+pub(crate) use finding::{Indexes, bearing_on, for_call};
 pub(crate) use operations::operations;
 pub use operations::{Edit, List, Page, Proposed, Remember, Revoke, Rule};
 
-use crate::{ActingRun, Name, Tool};
+use crate::{Name, Tool, accounts};
 
 define_id!(RuleId, RuleKind, "rem");
 
@@ -57,7 +59,12 @@ impl Draft {
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
             &[&id, account, agent, tool, tool_hash, &self.thread(), &run, &Json(coverage), per_run, per_day, &approver, &now],
         )?;
-        Ok(id)
+        self.note_change(tx, account).map(|()| id)
+    }
+
+    /// Those that hold in every thread are indexed.
+    fn note_change(&self, tx: &mut Tx, account: &AccountId) -> Result<()> {
+        if self.thread.is_none() { accounts::revise(tx, account) } else { Ok(()) }
     }
 
     /// Widens a rule that there is, if one can take it in. A plan's rules stay apart, since each counts its own call.
@@ -70,7 +77,8 @@ impl Draft {
             Some((id, coverage.joined(&self.coverage).filter(|joined| joined.size() <= SIZE)?))
         });
         let Some((id, coverage)) = joined else { return Ok(false) };
-        tx.execute("UPDATE rules SET coverage = $2 WHERE id = $1", &[&id, &Json(coverage)]).map(|_| true)
+        tx.execute("UPDATE rules SET coverage = $2 WHERE id = $1", &[&id, &Json(coverage)])?;
+        self.note_change(tx, account).map(|()| true)
     }
 }
 
@@ -92,23 +100,6 @@ fn check_room(conn: &mut Conn, account: &AccountId, more: usize) -> Result<()> {
         return Err(Error::invalid(format!("an account has at most {RULES} rules")).hint("widen some, and end others"));
     }
     Ok(())
-}
-
-/// Those that may cover a call of this run to this tool. A plan's come first, so that it uses up no other.
-pub(crate) fn for_call(conn: &mut Conn, acting: &ActingRun, tool: &Tool) -> Result<Vec<murre_policy::Rule>> {
-    let sql = "SELECT id, coverage, per_run, per_day, CASE WHEN day = $7 THEN uses_that_day ELSE 0 END FROM rules
-               WHERE account = $1 AND agent = $2 AND tool = $3 AND seal = $4 AND thread IN ('', $5) AND run IN ('', $6)
-               ORDER BY run DESC, id";
-    let today = conn.now().day();
-    let rows =
-        conn.all(sql, &[&acting.account, &acting.agent, &tool.name, &tool.hash, &acting.thread, &acting.run, &today])?;
-    let rule = |(id, Json(coverage), per_run, per_day, today): (RuleId, _, u32, u32, u32)| {
-        let in_run = acting.rule_uses.iter().filter(|used| **used == id).count() as u32;
-        let left_in_run = per_run.saturating_sub(in_run);
-        let left_today = per_day.saturating_sub(today);
-        murre_policy::Rule { id: id.to_string(), coverage, left_in_run, left_today }
-    };
-    Ok(rows.into_iter().map(rule).collect())
 }
 
 /// All but those of plans.

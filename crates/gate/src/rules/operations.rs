@@ -317,6 +317,7 @@ impl Operation for Edit {
             let draft = self.pins.edited_rule(&gate, tx, account, &self.id)?;
             let sql = "UPDATE rules SET coverage = $2, per_run = $3, per_day = $4, approver = $5 WHERE id = $1";
             tx.execute(sql, &[&self.id, &Json(draft.coverage), &draft.per_run, &draft.per_day, &approver])?;
+            accounts::revise(tx, account)?;
             Rule::get(&gate, tx, account, &self.id)
         })
         .await
@@ -338,6 +339,7 @@ impl Operation for Revoke {
     async fn call(self, _: &(), cx: &Context) -> Result<Rule> {
         let gate = cx.gate().clone();
         cx.commit(move |tx, account| {
+            accounts::revise(tx, account)?;
             let rule = Rule::get(&gate, tx, account, &self.id)?;
             tx.execute("DELETE FROM rules WHERE id = $1", &[&self.id]).map(|_| rule)
         })

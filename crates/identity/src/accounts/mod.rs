@@ -1,5 +1,6 @@
 //! Accounts. Every other table hangs from this one, so deleting a row deletes all that the account owns.
 
+mod cache;
 mod cascade;
 mod handles;
 
@@ -12,6 +13,7 @@ use murre_policy::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use cache::Cache;
 pub use cascade::delete_owned;
 pub use handles::{by_handle, handle, handles};
 
@@ -41,6 +43,7 @@ impl FromRow for Account {
 }
 
 /// What a run must know of its account before each step.
+#[derive(Clone)]
 pub struct Standing {
     /// Paused or disabled.
     pub held: bool,
@@ -48,11 +51,21 @@ pub struct Standing {
     pub zone: TimeZone,
 }
 
+impl Standing {
+    /// A query that joins `accounts` for them must lock it `FOR SHARE OF accounts`, before any other table.
+    pub const COLUMNS: &str = "disabled + paused, revision, time_zone";
+}
+
+impl FromRow for Standing {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        FromRow::from_row(row).map(|(held, revision, zone)| Self { held, revision, zone: zone_named(zone) })
+    }
+}
+
 /// Locks the account against a pause or resume until `tx` ends, so that a run held now is sure to be released.
 pub fn standing(tx: &mut Tx, account: &AccountId) -> Result<Standing> {
-    let sql = "SELECT disabled + paused, revision, time_zone FROM accounts WHERE id = $1 FOR SHARE";
-    let (held, revision, zone) = tx.get(sql, &[account])?.ok_or_else(|| Error::missing("account", account))?;
-    Ok(Standing { held, revision, zone: zone_named(zone) })
+    let sql = format!("SELECT {} FROM accounts WHERE id = $1 FOR SHARE", Standing::COLUMNS);
+    tx.get(&sql, &[account])?.ok_or_else(|| Error::missing("account", account))
 }
 
 pub fn zone(conn: &mut Conn, account: &AccountId) -> Result<TimeZone> {
@@ -69,10 +82,10 @@ pub fn lock(tx: &mut Tx, account: &AccountId) -> Result<()> {
     found.map(drop).ok_or_else(|| Error::missing("account", account))
 }
 
-/// Notes that the account's granted tools, or what its prompts say of it, have changed. It holds from the next call on, on every node.
+/// Notes that the account's setup has changed, so that no [`Cache`] shows the old one from the next call on.
 pub fn revise(tx: &mut Tx, account: &AccountId) -> Result<()> {
     // Random, since a counter's value would come twice if a transaction that had been read from were undone.
-    tx.execute("UPDATE accounts SET revision = $2 WHERE id = $1", &[account, &rand::random::<i64>()]).map(drop)
+    tx.send("UPDATE accounts SET revision = $2 WHERE id = $1", &[account, &rand::random::<i64>()])
 }
 
 pub fn revision(conn: &mut Conn, account: &AccountId) -> Result<i64> {

@@ -19,6 +19,7 @@ pub use listing::{Token, account_of, get, is_revoked, list, unrevoked};
 pub use subjects::{forget_agent, forget_server};
 
 use crate::Surface;
+use crate::accounts::Standing;
 
 define_id!(TokenId, TokenKind, "tok");
 
@@ -37,6 +38,7 @@ const LAST_USE_GRAIN: Duration = Duration::from_secs(60);
 const CHECK_EVERY: Duration = Duration::from_secs(30);
 
 /// The holder of a valid token.
+#[derive(PartialEq)]
 pub struct Bearer {
     pub account: AccountId,
     pub token: TokenId,
@@ -259,6 +261,7 @@ pub fn is_live(conn: &mut Conn, id: &TokenId) -> Result<bool> {
 }
 
 /// What a token is found by.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Proof {
     Hash(String),
     /// From a voucher, or from Murre itself.
@@ -278,8 +281,7 @@ impl Proof {
 
 pub struct Found {
     pub bearer: Bearer,
-    /// See [`crate::accounts::revise`].
-    pub revision: i64,
+    pub standing: Standing,
     /// Why it no longer works.
     pub fault: Option<&'static str>,
     last_used: Option<Time>,
@@ -291,19 +293,32 @@ impl Found {
             let id = self.bearer.token.clone();
             let sql = "UPDATE tokens SET last_used = $2 WHERE id = $1";
             // With a full disk, reading must still work.
-            let _ = db.write(move |tx| tx.execute(sql, &[&id, &tx.now()])).await;
+            let _ = db.of(&self.bearer.account).write(move |tx| tx.execute(sql, &[&id, &tx.now()])).await;
         }
     }
 }
 
 pub fn look_up(conn: &mut Conn, proof: &Proof) -> Result<Option<Found>> {
+    select(conn, proof, "")
+}
+
+/// Locks the account as [`standing`](crate::accounts::standing) does.
+pub fn look_up_and_lock(tx: &mut Tx, proof: &Proof) -> Result<Option<Found>> {
+    select(tx, proof, "FOR SHARE OF accounts")
+}
+
+fn select(conn: &mut Conn, proof: &Proof, lock: &str) -> Result<Option<Found>> {
     let (column, value) = match proof {
         Proof::Hash(hash) => ("hash", hash),
         Proof::Id(id) => ("tokens.id", id),
     };
-    let sql = format!("SELECT account, tokens.id, tokens.name, admin, scopes, per_minute, revision, last_used, revoked, expires, disabled, paused, caller
-               FROM tokens JOIN accounts ON accounts.id = account WHERE {column} = $1");
-    let Some((holder, (revision, last_used, revoked, expires, disabled, is_paused), caller)) =
+    let sql = format!(
+        "SELECT account, tokens.id, tokens.name, admin, scopes, per_minute, {}, last_used, revoked, expires, disabled,
+             paused, caller
+         FROM tokens JOIN accounts ON accounts.id = account WHERE {column} = $1 {lock}",
+        Standing::COLUMNS
+    );
+    let Some((holder, (standing, last_used, revoked, expires, disabled, is_paused), caller)) =
         conn.get(&sql, &[value])?
     else {
         return Ok(None);
@@ -317,5 +332,5 @@ pub fn look_up(conn: &mut Conn, proof: &Proof) -> Result<Option<Found>> {
     };
     let caller = Option::map(caller, |Json(caller)| caller);
     let bearer = Bearer { account, token, name, admin, scopes, per_minute, caller, is_paused, surface: Surface::Api };
-    Ok(Some(Found { bearer, revision, last_used, fault }))
+    Ok(Some(Found { bearer, standing, last_used, fault }))
 }

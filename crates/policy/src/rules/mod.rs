@@ -1,5 +1,6 @@
 //! Rules: a standing yes for one agent, tool and definition, and whether it covers a call.
 
+mod index;
 mod making;
 mod pattern;
 mod sentence;
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use index::RuleIndex;
 pub use making::Wider;
 pub use pattern::Pattern;
 

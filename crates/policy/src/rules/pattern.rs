@@ -97,6 +97,11 @@ impl Pattern {
         matches!(self.0, Form::Value(_) | Form::Mistyped(_))
     }
 
+    /// Of an exact one: what it has in common with each value that it fits, by [`key_of`].
+    pub(super) fn key(&self) -> Option<Cow<'_, str>> {
+        if let Form::Value(exact) | Form::Mistyped(exact) = &self.0 { Some(key_of(exact)) } else { None }
+    }
+
     /// Whether it begins or ends with a star that stands for nothing but itself, as a mistyped pattern does.
     pub(super) fn has_stray_star(&self) -> bool {
         matches!(self.0, Form::Mistyped(_))
@@ -136,6 +141,10 @@ impl Pattern {
             Form::Value(value) | Form::Mistyped(value) => format!("“{}”", shorten(value, 120)),
         }
     }
+}
+
+pub(super) fn key_of(value: &str) -> Cow<'_, str> {
+    mail::address(value).map_or(value.into(), Cow::Owned)
 }
 
 fn is_command(item: &Item) -> bool {

@@ -1,6 +1,6 @@
 //! Making, widening and joining rules, and the calls that only look like the one that a rule was made from.
 
-use murre_policy::{Coverage, Effect, Facts, Miss, Origin, Pattern, Principal, Source};
+use murre_policy::{Coverage, Effect, Facts, Miss, Origin, Pattern, Principal, RuleIndex, Source};
 use serde_json::json;
 
 use crate::calls::{coverage, roles, rule, runs, write};
@@ -172,4 +172,19 @@ fn a_mistyped_pattern_is_refused_and_the_hints_way_round_works() {
         assert!(!is_taken(mistyped), "{mistyped}");
         assert!(is_taken(&format!("={mistyped}")), "{mistyped}");
     }
+}
+
+#[test]
+fn the_index_finds_the_rules_that_trying_each_would() {
+    for_each_seed(30, |rng| {
+        let facts = generate::run(rng);
+        let mut all = Vec::new();
+        for _ in 0..3 {
+            let other = generate::run(rng);
+            all.extend([generate::near(rng, &facts), Coverage::of(&other), generate::near(rng, &other)]);
+        }
+        let covering: Vec<_> = (0..all.len()).filter(|place| all[*place].check(&facts).is_ok()).collect();
+        assert_eq!(RuleIndex::new(all.clone()).covering(&facts).collect::<Vec<_>>(), covering, "{all:#?} {facts:#?}");
+        !covering.is_empty()
+    });
 }

@@ -11,7 +11,7 @@ use murre_store::{Reader, Writer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Columns, Delete, Edit, Event, Stored, TABLE, Unread, check_count, occurrences, zones};
+use super::{Columns, Delete, Edit, Event, Stored, TABLE, Unread, check_count, check_events, occurrences, zones};
 use crate::Services;
 use crate::imports::Growth;
 use crate::limits::Text;
@@ -101,7 +101,10 @@ pub(super) struct Draft {
 impl Draft {
     pub(super) fn save(self, store: &mut Writer, sources: Sources) -> Result<Shown> {
         let (id, _) = self.columns.save(store, &sources)?;
-        check_count(store, Growth::default())?;
+        match self.columns.repeats {
+            true => check_count(store, Growth::default())?,
+            false => check_events(store, 0)?,
+        }
         Ok(Shown { id, version: store.version(&TABLE, &id)?, label: sources.into(), ..self.shown })
     }
 }

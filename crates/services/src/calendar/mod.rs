@@ -64,7 +64,8 @@ struct Stored<E = Event> {
 type Unread = Stored<String>;
 
 const TABLE: Table = Table::new("calendar_events", "event")
-    .tracked(&["uid", "sources", "earliest", "latest", "repeats", "zone", "event", "rest", "baseline"]);
+    .tracked(&["uid", "sources", "earliest", "latest", "repeats", "zone", "event", "rest", "baseline"])
+    .numerous();
 const COLUMNS: &str = "id, uid, sources, event, version";
 
 impl FromRow for Unread {
@@ -145,11 +146,15 @@ impl Columns {
 
 /// Refuses more than an account may have, once it has grown by so much.
 fn check_count(store: &mut Writer, growth: Growth) -> Result<()> {
-    let (events, series): (u32, u32) = store.one(&TABLE, "COUNT(*), COUNT(NULLIF(repeats, 0))", "", &[])?;
-    if events + growth.rows > EVENTS || i64::from(series) + growth.repeating > i64::from(SERIES) {
-        return Err(
-            Error::invalid("an account has at most 100,000 events, of which 5,000 repeat").hint("delete some first")
-        );
-    }
-    Ok(())
+    check_events(store, growth.rows)?;
+    let series: i64 = store.one(&TABLE, "COUNT(*)", "WHERE repeats = 1", &[])?;
+    if series + growth.repeating > i64::from(SERIES) { Err(too_many()) } else { Ok(()) }
+}
+
+fn check_events(store: &mut Writer, more: u32) -> Result<()> {
+    if store.has_room(&TABLE, EVENTS, more)? { Ok(()) } else { Err(too_many()) }
+}
+
+fn too_many() -> Error {
+    Error::invalid("an account has at most 100,000 events, of which 5,000 repeat").hint("delete some first")
 }

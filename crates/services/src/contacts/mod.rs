@@ -86,8 +86,9 @@ pub struct Trust {
     is_known: bool,
 }
 
-const TABLE: Table =
-    Table::new("contacts", "contact").tracked(&["uid", "sources", "place", "words", "card", "known", "baseline"]);
+const TABLE: Table = Table::new("contacts", "contact")
+    .tracked(&["uid", "sources", "place", "words", "card", "known", "baseline"])
+    .numerous();
 const ADDRESSES: Table = Table::new("contact_addresses", "address").keyed_by("contact");
 const COLUMNS: &str = "id, uid, sources, known, card, version";
 

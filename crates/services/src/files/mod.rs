@@ -65,7 +65,7 @@ impl Labelled for File {
 }
 
 const TABLE: Table =
-    Table::new("files", "file").tracked(&["path", "size", "sources", "updated", "content"]).known_by("path");
+    Table::new("files", "file").tracked(&["path", "size", "sources", "updated", "content"]).known_by("path").numerous();
 const LINKS: Table = Table::new("file_links", "link")
     .keyed_by("file")
     .scoped_by("EXISTS (SELECT 1 FROM files WHERE files.id = file AND account = $1)");

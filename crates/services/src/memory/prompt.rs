@@ -1,8 +1,10 @@
 //! What a prompt says of memory.
 
+use std::sync::Arc;
+
 use murre_base::db::Conn;
 use murre_base::{AccountId, Result};
-use murre_gate::{PromptSection, name_of};
+use murre_gate::{PromptLine, PromptSection, name_of};
 use murre_store::Reader;
 
 use super::{Add, Fact};
@@ -16,10 +18,12 @@ const SAVING: &str = "When the person tells you something about themselves that 
 pub fn sections(conn: &mut Conn, account: &AccountId) -> Result<Vec<PromptSection>> {
     let mut sections = vec![PromptSection::new(SAVING, Some(name_of::<Add, _>()))];
     let kept = Fact::all(&mut Reader::new(conn, account))?.into_iter().filter(|fact| !fact.proposed);
-    let lines: String = kept.map(|fact| format!("\n[{}] {}", fact.id, fact.text)).collect();
+    let line =
+        |Fact { id, text, version, .. }| PromptLine { text: format!("[{id}] {text}"), group: "memory", id, version };
+    let lines: Arc<[_]> = kept.map(line).collect();
     if !lines.is_empty() {
-        let text = format!("Your memory of the person, each fact after its id:{lines}");
-        sections.push(PromptSection::new(text, None));
+        let heading = PromptSection::new("Your memory of the person, each fact after its id:", None);
+        sections.push(PromptSection { lines, ..heading });
     }
     Ok(sections)
 }

@@ -24,7 +24,8 @@ const NOTES: u32 = 20_000;
 const TEXT_CHARS: usize = 100_000;
 const TITLE_CHARS: usize = 200;
 const EXCERPT_CHARS: usize = 300;
-const TABLE: Table = Table::new("notes", "note").tracked(&["title", "sources", "created", "updated", "text"]);
+const TABLE: Table =
+    Table::new("notes", "note").tracked(&["title", "sources", "created", "updated", "text"]).numerous();
 const COLUMNS: &str = "id, title, sources, created, updated, text, version";
 
 pub fn operations() -> Operations<Services> {

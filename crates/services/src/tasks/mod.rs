@@ -80,8 +80,9 @@ struct Stored {
     version: i64,
 }
 
-const TABLE: Table =
-    Table::new("tasks", "task").tracked(&["title", "details", "due", "done", "sources", "place", "agent", "thread"]);
+const TABLE: Table = Table::new("tasks", "task")
+    .tracked(&["title", "details", "due", "done", "sources", "place", "agent", "thread"])
+    .numerous();
 const COLUMNS: &str = "id, title, details, due, done, sources, agent, thread, version";
 
 impl FromRow for Stored {

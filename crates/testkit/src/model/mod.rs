@@ -8,7 +8,9 @@
 //! It speaks Chat Completions, Responses, Anthropic's format and Gemini's, and in each refuses what that provider refuses.
 
 pub mod anthropic;
+mod caching;
 mod coder;
+mod conversation;
 pub mod gemini;
 pub mod responses;
 mod rules;
@@ -31,7 +33,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+pub use caching::Caching;
+pub use conversation::Conversation;
+
 use crate::{Served, serve, until};
+
+type Hook = Box<dyn Fn(&Value) -> Response + Send>;
 
 pub struct Model {
     shared: Arc<Shared>,
@@ -43,6 +50,7 @@ pub struct Model {
 struct Shared {
     requests: Mutex<Vec<Value>>,
     canned: Mutex<VecDeque<Response>>,
+    hook: Mutex<Option<Hook>>,
     released: watch::Sender<bool>,
     listed: Mutex<Option<Value>>,
     lookups: AtomicUsize,
@@ -112,6 +120,11 @@ impl Model {
     /// Answers one request with this, ahead of any script.
     pub fn next(&self, response: impl IntoResponse) {
         self.shared.canned.lock().push_back(response.into_response());
+    }
+
+    /// From now on, `hook` answers in Chat Completions, in place of any script.
+    pub fn on(&self, hook: impl Fn(&Value) -> Response + Send + 'static) {
+        *self.shared.hook.lock() = Some(Box::new(hook));
     }
 
     /// Waits until exactly so many requests are stalled. One whose client hangs up no longer counts.
@@ -186,6 +199,9 @@ async fn complete(State(shared): State<Arc<Shared>>, headers: HeaderMap, Json(re
     }
     if let Some(canned) = shared.canned.lock().pop_front() {
         return canned;
+    }
+    if let Some(hook) = &*shared.hook.lock() {
+        return hook(&request);
     }
     let messages = request["messages"].as_array().unwrap();
     let words = |content: &'_ Value| {

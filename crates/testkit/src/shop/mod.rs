@@ -87,6 +87,7 @@ impl Shop {
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((connection, _)) = listener.accept().await {
+                while connections.try_join_next().is_some() {}
                 connections.spawn(serving.clone().converse(connection));
             }
         });
@@ -126,6 +127,14 @@ impl Shop {
     pub fn forget(&self) {
         self.shared.lines.lock().clear();
         self.shared.received.lock().clear();
+    }
+
+    /// Forgets every message, and returns the `params` of the calls among them.
+    pub fn take_calls(&self) -> Vec<Value> {
+        self.shared.lines.lock().clear();
+        let messages = std::mem::take(&mut *self.shared.received.lock());
+        let calls = messages.into_iter().filter(|message| message["method"] == "tools/call");
+        calls.map(|mut call| call["params"].take()).collect()
     }
 
     /// What came over stdio, as it was written.
@@ -170,23 +179,23 @@ impl Shared {
         let mut answering = JoinSet::new();
         loop {
             let (id, act) = tokio::select! {
-                            line = lines.next_line() => {
-                                // Half a line is what a sender that was killed leaves.
-                                let Some(line) = line.ok().flatten() else { return };
-                                let Ok(message) = serde_json::from_str::<Value>(&line) else { return };
-                                self.lines.lock().push(line);
-                                self.received.lock().push(message.clone());
-                                let shared = self.clone();
-            let acts = acts.clone();
-                                answering.spawn(async move {
-                                    shared.answer(&message).await.into_iter().for_each(|act| drop(acts.send((message["id"].clone(), act))));
-                                });
-                                continue;
-                            }
-                            Some(_) = answering.join_next() => continue,
-                            Some(act) = to_do.recv() => act,
-                            Ok(act) = unasked.recv() => (Value::Null, act),
-                        };
+                line = lines.next_line() => {
+                    // Half a line is what a sender that was killed leaves.
+                    let Some(line) = line.ok().flatten() else { return };
+                    let Ok(message) = serde_json::from_str::<Value>(&line) else { return };
+                    self.lines.lock().push(line);
+                    self.received.lock().push(message.clone());
+                    let shared = self.clone();
+                    let acts = acts.clone();
+                    answering.spawn(async move {
+                        shared.answer(&message).await.into_iter().for_each(|act| drop(acts.send((message["id"].clone(), act))));
+                    });
+                    continue;
+                }
+                Some(_) = answering.join_next() => continue,
+                Some(act) = to_do.recv() => act,
+                Ok(act) = unasked.recv() => (Value::Null, act),
+            };
             let Some(text) = act.text(&id) else { return };
             let _ = output.write_all(text.as_bytes()).await;
         }

@@ -3,7 +3,7 @@
 use axum::extract::Path;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use murre_agent::{Run, Thread, inbox, runs};
+use murre_agent::{Run, Thread, inbox};
 use murre_base::{Error, Result};
 use murre_gate::{Request, name_of};
 use serde_json::json;
@@ -86,7 +86,7 @@ pub async fn send(session: Session, Form { fields, headers }: Form) -> Posted {
         arguments[kind] = name.into();
     }
     let idempotency_key = headers.get("idempotency-key").and_then(|key| key.to_str().ok()).map(Into::into);
-    let ask = Request { idempotency_key, ..Request::new(name_of::<runs::Ask, _>(), arguments) };
+    let ask = Request { idempotency_key, ..Request::new(name_of::<murre_agent::Ask, _>(), arguments) };
     let run: Run = serde_json::from_value(session.send_json(ask).await?).map_err(Error::from)?;
     let read = thread::load(&session, run.thread.as_str()).await?;
     let html = html! {

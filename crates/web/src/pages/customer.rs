@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use murre_agent::inbox::desk::{Close, HandBack, Reply};
-use murre_agent::{Thread, ThreadState, runs};
+use murre_agent::{Thread, ThreadState};
 use murre_gate::Outsider;
 use serde_json::{Value, json};
 
@@ -73,6 +73,6 @@ pub async fn ask(session: Session, Form { fields, .. }: Form) -> Posted {
         caller[Outsider::ANONYMOUS] = TRIAL.into();
         caller
     });
-    let run = session.submit::<runs::Ask, _>(arguments).await?;
+    let run = session.submit::<murre_agent::Ask, _>(arguments).await?;
     Ok(Outcome::go(format!("/threads/{}", run.thread)))
 }

@@ -19,7 +19,7 @@ pub const PATH: &str = "/away";
 /// In hours.
 const PERIODS: [(u64, &str); 5] = [(3, "3 hours"), (24, "24 hours"), (72, "3 days"), (168, "7 days"), (720, "30 days")];
 const USUAL_HOURS: u64 = 24;
-/// Of the record that hold only reads. After so many, the person is offered the older ones.
+/// Of the record that hold only calls which failed and left nothing. After so many, the person is offered the older ones.
 const PAGES_SKIPPED: usize = 10;
 
 pub async fn page(session: Session) -> Page {

@@ -1,0 +1,1 @@
+CREATE INDEX calendar_series ON calendar_events (account) WHERE repeats = 1;
