@@ -5,6 +5,8 @@ readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/murre
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/murre.XXXXXX")
 readonly scratch
 background=()
+namespaces=()
+database_namespace=
 
 clean_up() {
     if ((${#background[@]})); then
@@ -14,6 +16,10 @@ clean_up() {
     if [[ -f $scratch/postgres/data/postmaster.pid ]]; then
         as_database_user pg_ctl stop --pgdata data --mode immediate --silent
     fi
+    while ((${#namespaces[@]})); do
+        ip netns delete "${namespaces[0]}"
+        namespaces=("${namespaces[@]:1}")
+    done
     rm -rf "$scratch"
 }
 trap clean_up EXIT
@@ -78,22 +84,37 @@ await() {
     die "$what did not start; its last words are above."
 }
 
+# add_namespace NAME: makes a network namespace with nothing but loopback, which is deleted at the end.
+add_namespace() {
+    ip netns add "$1"
+    namespaces+=("$1")
+    ip -netns "$1" link set lo up
+}
+
 # PostgreSQL refuses to run as root.
 as_database_user() (
     cd "$scratch/postgres" || exit
-    if ((EUID == 0)); then exec setpriv --reuid nobody --regid nogroup --clear-groups "$@"; else exec "$@"; fi
+    if ((EUID == 0)); then set -- setpriv --reuid nobody --regid nogroup --clear-groups "$@"; fi
+    if [[ -n ${database_namespace-} ]]; then set -- ip netns exec "$database_namespace" "$@"; fi
+    exec "$@"
 )
 
-# start_postgres SETTING: starts an empty PostgreSQL on loopback with that setting, and sets $postgres_url.
+# start_postgres SETTING [NAMESPACE]: starts an empty PostgreSQL with that setting, and sets $postgres_url.
+# It listens on loopback, or on every address of that network namespace.
 start_postgres() {
-    local port
+    local port listen=127.0.0.1
+    database_namespace=${2-}
     need initdb postgresql postgresql
     port=$(free_port)
     mkdir "$scratch/postgres"
     if ((EUID == 0)); then chmod 711 "$scratch" && chown nobody "$scratch/postgres"; fi
     as_database_user initdb --pgdata data --username murre --auth trust --encoding UTF8 --no-locale --no-sync >/dev/null
+    if [[ -n $database_namespace ]]; then
+        listen=0.0.0.0
+        echo "host all all samenet trust" >>"$scratch/postgres/data/pg_hba.conf"
+    fi
     as_database_user pg_ctl start --pgdata data --log log --silent \
-        --options "-c listen_addresses=127.0.0.1 -c port=$port -c unix_socket_directories= -c max_connections=400 -c $1"
+        --options "-c listen_addresses=$listen -c port=$port -c unix_socket_directories= -c max_connections=400 -c $1"
     # shellcheck disable=SC2034 # The caller reads it.
     postgres_url=postgres://murre@127.0.0.1:$port/postgres
 }

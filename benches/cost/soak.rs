@@ -6,14 +6,16 @@ use murre_testkit::{Murre, OWNER, Reply, client};
 use serde_json::json;
 
 use crate::load::{Cost, turn};
-use crate::process;
+use crate::process::Process;
+use crate::setup::size;
 
-const MINUTES: u64 = 20;
+const MINUTES: usize = 20;
 
 pub async fn run(murre: Murre) {
     let begun = Instant::now();
+    let process = Process::of(&murre);
     let mut done = 0;
-    for minute in 1..=MINUTES {
+    for minute in 1..=size(MINUTES) as u64 {
         while begun.elapsed() < Duration::from_secs(60 * minute) {
             // The shop's program dies amid a write, and is started anew by the next call.
             let run = murre.ask("call shop_refund {\"id\": \"0\", \"then\": \"die\"}\nsay over").await;
@@ -24,10 +26,10 @@ pub async fn run(murre: Murre) {
         }
         println!(
             "minute {minute}: {done} tasks, {:.1} MB of its own (RssAnon), {} open files, {} processes, {} threads",
-            process::memory_mb(&murre, "RssAnon"),
-            process::open_files(&murre),
-            process::descendants(&murre),
-            process::field(&murre, "status", "Threads"),
+            process.own_mb(),
+            process.open_files(),
+            process.descendants(),
+            process.field("status", "Threads"),
         );
     }
 }

@@ -1,58 +1,18 @@
 //! One account sends inputs that are small and costly, while another keeps writing.
 
-use std::time::{Duration, Instant};
-
 use futures_util::future::join_all;
 use murre_testkit::model::stream;
 use murre_testkit::shop::Act;
-use murre_testkit::{Murre, OWNER, Reply, client};
+use murre_testkit::{Murre, OWNER, client};
 use serde_json::{Value, json};
 
-use crate::process;
+use crate::bystander::Bystander;
+use crate::setup;
 
 const NEVER: &str = "FREQ=MINUTELY;INTERVAL=5;BYMINUTE=1";
 
-struct Bystander<'a> {
-    murre: &'a Murre,
-    token: String,
-}
-
-impl Bystander<'_> {
-    /// Writes a note every 10 ms, until the input has been dealt with. It has a thread of its own, so that sending
-    /// the input does not hold it up.
-    async fn watches<T>(&self, input: &str, sending: impl Future<Output = T>) {
-        let begun = Instant::now();
-        let (finish, mut finished) = tokio::sync::oneshot::channel::<()>();
-        let url = format!("{}/api/v1/notes/add", self.murre.url);
-        let token = self.token.clone();
-        let writing = async move {
-            let client = client();
-            let mut slowest = Duration::ZERO;
-            loop {
-                let begun = Instant::now();
-                Reply::of(client.post(&url).bearer_auth(&token).json(&json!({ "text": "Still here." }))).await.data();
-                slowest = slowest.max(begun.elapsed());
-                if tokio::time::timeout(Duration::from_millis(10), &mut finished).await.is_ok() {
-                    return slowest;
-                }
-            }
-        };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let writer = std::thread::spawn(move || runtime.block_on(writing));
-        sending.await;
-        drop(finish);
-        let slowest = writer.join().unwrap();
-        let took = begun.elapsed();
-        let peak = process::memory_mb(self.murre, "VmHWM");
-        println!(
-            "{input}: over in {took:.1?}, the other's slowest write {slowest:.0?}, at most {peak:.0} MB resident (VmHWM) so far"
-        );
-    }
-}
-
 pub async fn run(murre: Murre) {
-    murre.ok("settings/set", json!({ "name": "MURRE_RATE_LIMIT", "value": "100000" })).await;
-    let bystander = Bystander { murre: &murre, token: murre.member("other").await };
+    let bystander = Bystander::at(&murre).await;
     schemas(&murre, &bystander).await;
     calendars(&murre, &bystander).await;
     pages(&murre, &bystander).await;
@@ -125,9 +85,7 @@ async fn pages(murre: &Murre, bystander: &Bystander<'_>) {
     let table = format!("{}|\n{}|\n{}\n", "|a".repeat(500), "|-".repeat(500), "a\n".repeat(520));
     murre.model.next(stream(&[json!({ "content": table.repeat(8) })], Some("stop")));
     let page = format!("{}/threads/{}", murre.url, murre.ask("Tables.").await["thread"].as_str().unwrap());
-    murre.ok("account/set_password", json!({ "password": "a-long-enough-password" })).await;
-    let entered = sign_in().body("name=owner&password=a-long-enough-password").send().await.unwrap();
-    let cookie = entered.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let cookie = setup::sign_in(murre).await;
     let showing = async { client.get(page).header("cookie", cookie).send().await.unwrap().text().await.unwrap() };
     bystander.watches("24 KB of ragged tables", showing).await;
 

@@ -122,6 +122,8 @@ async fn records_are_filtered_and_exported_as_json_lines() {
         (json!({ "thread": first_call["thread"] }), 4),
         (json!({ "since": first_call["time"], "tool": "shop" }), 3),
         (json!({ "until": first_call["time"], "tool": "shop" }), 0),
+        (json!({ "since": "1900-01-01T00:00:00Z", "until": "2200-01-01T00:00:00Z", "tool": "shop" }), 3),
+        (json!({ "since": "2200-01-01T00:00:00Z" }), 0),
     ];
     for (filter, count) in filters {
         assert_eq!(murre.records(filter.clone()).await.len(), count, "{filter}");
@@ -129,4 +131,21 @@ async fn records_are_filtered_and_exported_as_json_lines() {
     let exported = murre.cli(&["audit", "export", "--limit", "2"]).await.stdout;
     let lines: Vec<Value> = exported.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!((lines.len(), &lines), (head["records"].as_u64().unwrap() as usize, &murre.records(json!({})).await));
+}
+
+#[tokio::test]
+async fn each_days_calls_are_counted_once_whether_they_are_sealed_or_not() {
+    let mut murre = prepare().await;
+    murre.set_clock("2027-03-01T08:00:00Z");
+    murre.boot().await;
+    murre.connect("auto", grants()).await;
+    for time in ["2027-03-01T09:00:00Z", "2027-03-01T10:00:00Z", "2027-03-04T09:00:00Z"] {
+        murre.set_clock(time);
+        murre.ask(&call("look", "1")).await;
+        murre.ok("audit/head", json!({})).await;
+    }
+    murre.ok("shop/look", json!({ "id": "1" })).await;
+    let days = async |days: u32| murre.ok("audit/count", json!({ "days": days })).await["days"].take();
+    assert_eq!(days(3).await, json!([{ "day": "2027-03-01", "calls": 2 }, { "day": "2027-03-04", "calls": 2 }]));
+    assert_eq!(days(2).await, json!([{ "day": "2027-03-04", "calls": 2 }]));
 }

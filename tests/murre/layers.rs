@@ -43,6 +43,7 @@ const MAY_IMPORT: &[(&str, &[&str])] = &[
     ),
     ("murre-payments", &["murre-api"]),
     ("murre-testkit", &["murre-base"]),
+    ("murre-bench", &["murre-testkit"]),
     ("murre-channels", &["murre-agent"]),
     ("murre-sso", &["murre-accounts", "murre-channels", "murre-oauth"]),
     ("murre-mail", &["murre-channels", "murre-services"]),

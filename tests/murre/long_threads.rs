@@ -1,7 +1,7 @@
 //! What a model is shown of the time, the person, and a thread that has outgrown its budget.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use murre_testkit::model::{refusal, stream};
+use murre_testkit::model::{Conversation, refusal, stream};
 
 use crate::services::line;
 use crate::*;
@@ -138,4 +138,45 @@ async fn an_agent_with_no_limits_of_its_own_keeps_a_long_thread_and_can_look_at_
     assert!(shown(&murre).contains("The code is 4471.") && !shown(&murre).contains(&photo));
     murre.ask_with(&line("murre_read_result", json!({ "result": "1.1" })), json!({ "thread": thread })).await;
     assert!(shown(&murre).contains(&format!("data:image/png;base64,{photo}")));
+}
+
+#[tokio::test]
+async fn each_request_begins_with_the_one_before_though_tools_are_used_and_a_fact_is_saved() {
+    let murre = start().await;
+    let talk = Conversation::hold(&murre, 12).await;
+    assert!(talk.first_request_bytes < 14_000, "{}", talk.first_request_bytes);
+    assert_eq!((talk.caching.requests, talk.caching.lost_bytes), (21, [0; 3]), "{}", talk.caching);
+}
+
+#[tokio::test]
+async fn a_fact_that_a_thread_saved_joins_its_instructions_once_its_turns_do_not_show_it_as_it_is() {
+    let murre = with_small_budget().await;
+    let instructions = || text(&murre.model.last_request()["messages"][0]["content"]).to_owned();
+    let add = |fact: &str| line("memory_add", json!({ "text": fact }));
+    let thread = murre.ask(&(add("Keeps bees.") + &add("Has a boat.") + &add("Plays chess."))).await["thread"].take();
+    assert!(!instructions().contains("Your memory"));
+
+    let edit = line("memory_edit", json!({ "id": 2, "text": "Has a bicycle." }));
+    let edit = murre.ask_with(&edit, json!({ "thread": thread })).await;
+    murre.ok("history/undo", json!({ "run": edit["run"] })).await;
+    murre.ok("memory/edit", json!({ "id": 1, "text": "Keeps goats." })).await;
+    murre.ask_with("say hi", json!({ "thread": thread })).await;
+    assert!(instructions().contains("[1] Keeps goats.\n[2] Has a boat.") && !instructions().contains("chess"));
+
+    fill(&murre, &thread).await;
+    assert!(instructions().contains("[3] Plays chess."));
+}
+
+#[tokio::test]
+async fn a_tool_that_was_loaded_and_called_stays_when_its_turns_are_summarized() {
+    let murre = with_small_budget().await;
+    let is_shown = || murre.model.last_request()["tools"].to_string().contains("\"skill_list\"");
+    let thread = murre.ask("say hi").await["thread"].take();
+    assert!(!is_shown());
+    let script = line("murre_find_tools", json!({ "query": "skill_list" })) + &line("skill_list", json!({}));
+    murre.ask_with(&script, json!({ "thread": thread })).await;
+    for _ in 0..2 {
+        fill(&murre, &thread).await;
+    }
+    assert!(is_shown() && !shown(&murre).contains("\"skill_list\""), "{}", shown(&murre));
 }

@@ -15,6 +15,8 @@ mod computer;
 mod connections;
 mod delegation;
 mod desk;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod disk;
 mod exposure;
 mod folders;
 mod history;
@@ -22,6 +24,7 @@ mod inbox;
 mod install;
 #[cfg(target_os = "linux")]
 mod isolation;
+mod kept;
 mod layers;
 mod long_threads;
 mod mail;
@@ -63,7 +66,14 @@ const RESTARTED: &str = "[This server was restarted after your earlier calls to 
                          What it held only in memory, such as an open page or a sign-in, may be gone.]";
 
 async fn prepare() -> Murre {
-    Murre::prepare(env!("CARGO_BIN_EXE_murre")).await
+    Murre::prepare_migrated(env!("CARGO_BIN_EXE_murre")).await
+}
+
+/// Lets a test of faults run the binary that `MURRE_BIN` names, such as a release build.
+fn use_named_binary(murre: &mut Murre) {
+    if let Some(binary) = std::env::var_os("MURRE_BIN").filter(|path| !path.is_empty()) {
+        murre.binary = binary.into();
+    }
 }
 
 async fn start() -> Murre {

@@ -97,6 +97,17 @@ async fn a_program_that_exits_or_sits_idle_is_started_for_the_next_call() {
 }
 
 #[tokio::test]
+async fn a_long_answer_counts_though_the_program_exits_while_it_is_parsed() {
+    let murre = with_shop("auto").await;
+    let mut answer = shop::text("refunded");
+    answer["_meta"] = json!({ "padding": "x".repeat(16 << 20) });
+    murre
+        .shop
+        .on(move |message| (message["method"] == "tools/call").then(|| vec![Act::Answer(answer.clone()), Act::Die]));
+    assert_eq!(use_tool(&murre, "refund", "1").await, "refunded");
+}
+
+#[tokio::test]
 async fn a_program_that_will_not_start_is_not_started_for_every_call() {
     let murre = with_shop("auto").await;
     murre.shop.on(|_| Some(vec![Act::Die]));

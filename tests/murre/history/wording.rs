@@ -56,3 +56,37 @@ async fn since_takes_a_day_by_the_persons_clock_and_an_unknown_run_is_not_found(
         murre.post(operation, json!({ "run": "run_unknown" })).await.is_refused("not_found", "run");
     }
 }
+
+#[tokio::test]
+async fn calls_that_went_outside_come_newest_first_whether_they_are_sealed_or_not() {
+    let mut murre = prepare().await;
+    murre.set_clock("2027-03-01T08:00:00Z");
+    murre.boot().await;
+    murre
+        .connect(
+            "full",
+            json!([{ "name": "look", "effect": "read" }, { "name": "refund" }, { "name": "erase", "effect": "write" }]),
+        )
+        .await;
+    let write = async |murre: &Murre, numbers: std::ops::Range<usize>| {
+        let one = |n: usize| format!("and shop_{} {{\"id\":\"{n}\"}}\n", ["refund", "erase"][n % 2]);
+        let run =
+            murre.ask(&(numbers.map(one).collect::<String>().replacen("and", "call", 1) + &call("look", "0"))).await;
+        assert_eq!(run["text"], "look 0: ok");
+    };
+    write(&murre, 0..4).await;
+    murre.set_clock("2027-03-02T08:00:00Z");
+    for first in (4..52).step_by(12) {
+        write(&murre, first..first + 12).await;
+    }
+    murre.ok("audit/head", json!({})).await;
+    write(&murre, 52..56).await;
+
+    for (since, oldest) in [("2027-03-01", 0), ("2027-03-02", 4)] {
+        let first = murre.ok("history/outside", json!({ "since": since })).await;
+        let second = murre.ok("history/outside", json!({ "since": since, "cursor": first["next"] })).await;
+        let listed = [column(&first["calls"], "arguments"), column(&second["calls"], "arguments")].concat();
+        assert_eq!(listed, (oldest..56).rev().map(|n| format!("{{\"id\":\"{n}\"}}")).collect::<Vec<_>>());
+        assert!(second["next"].is_null());
+    }
+}

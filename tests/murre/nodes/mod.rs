@@ -1,6 +1,7 @@
 //! Several nodes on one PostgreSQL.
 
 mod frozen;
+mod locks;
 mod requests;
 mod storm;
 mod takeover;
@@ -11,7 +12,12 @@ use crate::*;
 
 /// They start together, on an empty database, with the shortest lease. The shop is connected.
 async fn cluster<const N: usize>(level: &str) -> [Murre; N] {
-    let mut first = prepare().await;
+    cluster_like(&mut prepare().await, level).await
+}
+
+/// The same, with the settings and the stand-ins of `first`, which is not started.
+async fn cluster_like<const N: usize>(first: &mut Murre, level: &str) -> [Murre; N] {
+    first.database.clear();
     assert!(first.database.url().is_some(), "set MURRE_TEST_DATABASE_URL, or run scripts/test");
     first.set("MURRE_SECRET_KEY", "7".repeat(64)).set("MURRE_LEASE_SECONDS", 3);
     let mut nodes = std::array::from_fn(|_| first.another());
@@ -57,4 +63,11 @@ async fn another_node_sees_a_provider_that_was_added() {
     })
     .await;
     assert_eq!(second.ask("say hi").await["text"], "hi");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_change_of_setup_holds_at_once_on_another_node() {
+    let [first, second] = cluster("auto").await;
+    crate::kept::changes_hold_at_once(&first, &second).await;
 }

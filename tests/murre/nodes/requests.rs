@@ -146,3 +146,18 @@ async fn a_request_that_is_repeated_at_every_node_at_once_makes_one_run() {
     }
     assert_eq!(nodes[0].model.requests().len(), 10);
 }
+
+/// All but one of them find the file gone.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_change_that_is_repeated_at_every_node_at_once_has_its_first_result_at_each() {
+    let nodes = cluster::<3>("auto").await;
+    nodes[0].ok("files/put", json!({ "path": "0.txt", "text": "High at six" })).await;
+    for key in 0..10 {
+        let input = json!({ "path": format!("{key}.txt"), "to": format!("{}.txt", key + 1) });
+        let send =
+            |node: &Murre| Reply::of(node.request(OWNER, "files/move").header("idempotency-key", key).json(&input));
+        let results: Vec<_> = join_all(nodes.iter().map(send)).await.into_iter().map(Reply::data).collect();
+        assert!(results.iter().all(|result| *result == results[0]), "{results:?}");
+    }
+}

@@ -44,6 +44,7 @@ fn images_sent(murre: &Murre) -> usize {
 }
 
 #[tokio::test]
+#[ignore = "needs the peers"]
 async fn each_format_is_read_with_its_numbers_whole_or_in_parts_and_marks_the_thread() {
     let murre = with_documents().await;
     let cases = [
@@ -94,6 +95,7 @@ async fn each_format_is_read_with_its_numbers_whole_or_in_parts_and_marks_the_th
 }
 
 #[tokio::test]
+#[ignore = "needs the peers"]
 async fn a_scan_is_shown_to_a_model_that_can_see_and_named_to_one_that_cannot() {
     let murre = with_documents().await;
     let parts = parts(&murre, "scan.pdf").await;
@@ -124,6 +126,7 @@ async fn a_scan_is_shown_to_a_model_that_can_see_and_named_to_one_that_cannot() 
 }
 
 #[tokio::test]
+#[ignore = "needs the peers"]
 async fn a_damaged_locked_or_swelling_file_is_refused_with_the_cause() {
     let murre = with_documents().await;
     let cases = [
@@ -150,6 +153,7 @@ async fn a_damaged_locked_or_swelling_file_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
+#[ignore = "needs the peers"]
 async fn a_stored_document_is_found_by_the_text_that_it_has_now() {
     let murre = with_documents().await;
     let search = async |query: &str| murre.ok("recall/search_all", json!({ "query": query })).await["hits"].take();

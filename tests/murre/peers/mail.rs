@@ -109,7 +109,7 @@ async fn dovecot(murre: &Murre) -> (String, (impl Sized + use<>, tempfile::TempD
     let folder = tempfile::tempdir().unwrap();
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
     let path = folder.path().display();
-    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let address = free_address();
     let me = (run(murre, "id", &["-un"], "").await, run(murre, "id", &["-gn"], "").await);
     let (user, group) = if me.0.trim() == "root" { ("nobody", "nogroup") } else { (me.0.trim(), me.1.trim()) };
     let port = address.port();

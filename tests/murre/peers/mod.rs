@@ -7,6 +7,7 @@ mod mail;
 mod servers;
 mod slack;
 
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 
 use murre_testkit::Output;
@@ -16,6 +17,13 @@ use crate::*;
 /// A file of `tests/peers`, where it was installed.
 pub fn peer(file: &str) -> PathBuf {
     PathBuf::from(std::env::var("MURRE_TEST_PEERS").expect("scripts/test sets MURRE_TEST_PEERS")).join(file)
+}
+
+/// For a program that cannot pick a port and say which. It is below those that the system hands out, which another
+/// test could be given while the program starts.
+fn free_address() -> SocketAddr {
+    let bind = || TcpListener::bind(("127.0.0.1", fastrand::u16(10_000..18_000)));
+    std::iter::repeat_with(bind).take(100).find_map(Result::ok).unwrap().local_addr().unwrap()
 }
 
 /// Runs a program in the instance's home folder, and returns what it prints.

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use murre_testkit::{browse, until};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
 use super::*;
@@ -14,7 +14,7 @@ async fn launch(program: &[&str], transport: &str) -> (Value, Option<Child>) {
         let args = [&program[1..], &[transport]].concat();
         return (json!({ "name": "peer", "command": program[0], "args": args }), None);
     }
-    let address = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+    let address = free_address();
     let mut command = Command::new(program[0]);
     command.args(&program[1..]).arg(transport).env("PORT", address.port().to_string());
     command.env("NODE_OPTIONS", format!("--import={:?}", peer("loopback.js")));

@@ -48,3 +48,25 @@ async fn appends_that_come_together_are_all_kept_and_found() {
     let found = murre.ok("notes/search", json!({ "query": words.join(" ") })).await;
     assert_eq!(column(&found["notes"], "title"), ["Berths"]);
 }
+
+#[tokio::test]
+async fn the_limit_on_notes_holds_through_deleting_and_restoring() {
+    let murre = start().await;
+    murre.database.execute(
+        "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 19998)
+         INSERT INTO notes (account, title, created, updated, text) SELECT id, 'Old', 0, 0, '' FROM copies, accounts",
+    );
+    let add = async || murre.post("notes/add", json!({ "text": "New" })).await;
+    let restore = async |item: i64| murre.post("history/restore", json!({ "kind": "note", "item": item })).await;
+    add().await.data();
+    add().await.data();
+    add().await.is_refused("invalid_arguments", "at most 20000 notes");
+    for id in 1..=3 {
+        murre.ok("notes/delete", json!({ "id": id })).await;
+    }
+    add().await.data();
+    restore(1).await.data();
+    restore(2).await.data();
+    restore(3).await.is_refused("invalid_arguments", "at most 20000 notes");
+    add().await.is_refused("invalid_arguments", "at most 20000 notes");
+}

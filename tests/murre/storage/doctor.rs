@@ -5,6 +5,7 @@ use super::*;
 #[tokio::test]
 async fn it_checks_each_part_and_says_how_to_mend_it() {
     let mut murre = prepare().await;
+    murre.database.clear();
     murre.operator(&["doctor"]).await.is(1, "MURRE_DATA");
     murre.set("MURRE_NO_SHELL", true).boot().await;
     let unless_broken = format!("test -e {}/broken && echo Out of stock >&2 && exit 1", murre.home.path().display());

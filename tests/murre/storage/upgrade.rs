@@ -9,6 +9,7 @@ use super::*;
 const FILES: [&str; 2] = ["murre.db", "secret.key"];
 
 pub fn install_data_folder(murre: &Murre, kept: &Path) -> Fixture {
+    murre.database.clear();
     fs::create_dir(murre.data()).unwrap();
     for file in FILES {
         fs::copy(kept.join(file), murre.data().join(file)).unwrap();

@@ -1,12 +1,14 @@
 //! Three loaded nodes, while nodes are killed and frozen and the database restarts. `scripts/node-storm` runs it.
 
+mod partitions;
+
 use std::time::Duration;
 
 use tokio::process::Command;
 use tokio::time::sleep;
 
-use super::cluster;
-use crate::storm::{Storm, number};
+use super::cluster_like;
+use crate::storm::{Storm, number, prepare_for_storm};
 
 /// Longer than a lease, with the time that a sweep needs.
 const PAST_A_LEASE: Duration = Duration::from_millis(6500);
@@ -17,7 +19,8 @@ async fn kills_freezes_and_restarts_of_the_database_lose_no_run_and_repeat_no_wr
     let restart = std::env::var("MURRE_TEST_RESTART_DATABASE").expect("run scripts/node-storm");
     let rounds = number("STORM_ROUNDS", 1);
     let mut rng = fastrand::Rng::with_seed(number("STORM_SEED", 1));
-    let mut nodes = cluster::<3>("full").await;
+    let mut stand_ins = prepare_for_storm().await;
+    let mut nodes = cluster_like::<3>(&mut stand_ins, "full").await;
     let storm = Storm::over(&nodes);
     let blows = async {
         for _ in 0..rounds {
@@ -27,8 +30,11 @@ async fn kills_freezes_and_restarts_of_the_database_lose_no_run_and_repeat_no_wr
                 sleep(Duration::from_millis(rng.u64(500..2000))).await;
                 let place = rng.usize(..nodes.len());
                 match blow {
-                    "kill" => storm.crash(place, &mut nodes[place], Duration::ZERO).await,
-                    "kill for long" => storm.crash(place, &mut nodes[place], PAST_A_LEASE).await,
+                    "kill" | "kill for long" => {
+                        storm.kill(place, &mut nodes[place]).await;
+                        sleep(if blow == "kill" { Duration::ZERO } else { PAST_A_LEASE }).await;
+                        storm.boot(place, &mut nodes[place]).await;
+                    }
                     "freeze" => {
                         nodes[place].freeze(true);
                         sleep(PAST_A_LEASE).await;
@@ -39,7 +45,7 @@ async fn kills_freezes_and_restarts_of_the_database_lose_no_run_and_repeat_no_wr
             }
         }
     };
-    let runs = storm.under_load(12, blows).await;
-    let counts = storm.check(&nodes[0], runs).await;
-    println!("{} kills, {rounds} freezes, {rounds} restarts of the database: {counts}", 3 * rounds);
+    storm.under_load(12, blows).await;
+    let blows = [("Kills", 3 * rounds), ("Freezes past the lease", rounds), ("Crashes of the database", rounds)];
+    println!("{}", storm.check(&nodes.each_ref(), &blows).await);
 }
