@@ -13,7 +13,7 @@ use crate::{office, pdf};
 /// The argument with which `murre` is started to [`parse`] a document.
 pub const PARSE: &str = "--parse-document";
 
-/// Limit: The time to parse a document.
+/// Limit: The processor time to parse a document.
 pub const PARSE_SECONDS: u64 = 30;
 /// Limit: The memory to parse a document.
 pub const MEMORY_BYTES: u64 = 512 << 20;
@@ -32,17 +32,17 @@ fn prepare(extent: &OsStr) -> io::Result<(Vec<u8>, Extent)> {
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let _ = process::setpriority_process(None, 5);
     let limits = [
-        // Murre ends it sooner. This is for when Murre itself has ended.
-        (Resource::Cpu, PARSE_SECONDS + 5),
-        (Resource::Core, 0),
+        // The soft limit ends it with a signal of its own, which tells time from memory.
+        (Resource::Cpu, PARSE_SECONDS, PARSE_SECONDS + 5),
+        (Resource::Core, 0, 0),
         // It has its pipes, and can open no file or socket.
-        (Resource::Nofile, 0),
+        (Resource::Nofile, 0, 0),
         #[cfg(target_os = "linux")]
-        (Resource::Data, MEMORY_BYTES),
+        (Resource::Data, MEMORY_BYTES, MEMORY_BYTES),
     ];
-    for (resource, most) in limits {
-        let most = Some(process::getrlimit(resource).maximum.map_or(most, |already| already.min(most)));
-        process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
+    for (resource, soft, hard) in limits {
+        let already = process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        process::setrlimit(resource, Rlimit { current: Some(soft.min(already)), maximum: Some(hard.min(already)) })?;
     }
     let mut bytes = Vec::new();
     io::stdin().lock().read_to_end(&mut bytes)?;

@@ -7,7 +7,8 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use murre_base::{Error, Result, pool};
+use murre_base::{Error, Kind, Result, pool};
+use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
@@ -17,6 +18,8 @@ use crate::{damaged, too_large};
 
 /// More than the longest text and the most images that are ever asked for.
 const REPLY_BYTES: u64 = 40 << 20;
+/// Limit: The wait for a document's parser on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
 static IS_MURRE: AtomicBool = AtomicBool::new(false);
 
@@ -31,10 +34,14 @@ pub async fn run(bytes: Vec<u8>, extent: Extent) -> Result<Part> {
     if !IS_MURRE.load(Ordering::Relaxed) {
         return Err(Error::conflict("a program that embeds Murre cannot parse documents").hint("send it as text"));
     }
-    let ended = tokio::time::timeout(Duration::from_secs(PARSE_SECONDS), exchange(bytes, extent)).await;
+    // Only processor time says something about the file. The child yields to all other work.
+    let ended = tokio::time::timeout(PATIENCE, exchange(bytes, extent)).await;
     let (status, reply) = ended
-        .map_err(|_| too_large(format!("parsing it takes over {PARSE_SECONDS} seconds")))?
+        .map_err(|_| Error::new(Kind::RateLimited, "this machine is too busy to parse it").retry_after(60))?
         .map_err(|error| Error::internal(format!("its parser could not be run: {error}")))?;
+    if status.signal() == Some(Signal::XCPU.as_raw()) {
+        return Err(too_large(format!("parsing it takes over {PARSE_SECONDS} seconds")));
+    }
     // An allocation that fails aborts the process, as a full stack does. A panic is an exit.
     if status.signal().is_some() {
         return Err(too_large(format!(
