@@ -109,6 +109,28 @@ async fn what_is_sent_or_appended_is_seen_by_the_next_query_and_fails_the_whole_
 }
 
 #[tokio::test]
+async fn one_accounts_slow_reads_leave_a_connection_to_others() {
+    let place = Place::new();
+    let db = place.open(&[NOTES]).await.unwrap();
+    let [busy, other] = [(); 2].map(|()| db.of(&AccountId::generate()));
+    let (begins, mut begun) = mpsc::unbounded_channel();
+    let mut releases = Vec::new();
+    for _ in 0..10 {
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        releases.push(release);
+        let busy = busy.clone();
+        let begins = begins.clone();
+        tokio::spawn(async move { busy.read(move |_| Ok((begins.send(()), released.recv()))).await });
+    }
+    for _ in 0..2 {
+        begun.recv().await;
+    }
+    let reading = tokio::time::timeout(std::time::Duration::from_secs(120), bodies(&other));
+    assert_eq!(reading.await, Ok(Vec::new()));
+    assert!(begun.is_empty());
+}
+
+#[tokio::test]
 async fn migrations_apply_once_and_all_or_none() {
     let place = Place::new();
     let fill = Migration { feature: "notes", version: 2, sql: "INSERT INTO notes (body) VALUES ('once');" };

@@ -53,13 +53,14 @@ impl Server {
     pub fn start(&self, shared: &Arc<Shared>) -> Result<()> {
         let threads = |queue: fn(&Shared) -> &Queue, count: usize, is_writing| {
             queue(shared).liveness.get_or_init(|| self.liveness.clone());
-            (0..count).try_for_each(|others| {
+            queue(shared).workers.spare_one_of(count);
+            (0..count).try_for_each(|place| {
                 let server = self.clone();
                 let shared = shared.clone();
                 spawn("db", move || {
                     let workers = &queue(&shared).workers;
-                    let is_express = count > 1 && others == count - 1;
-                    let worker = if is_express { workers.join_as_express(others) } else { workers.join() };
+                    let is_express = count > 1 && place == count - 1;
+                    let worker = if is_express { workers.join_as_express() } else { workers.join() };
                     server.serve(worker, is_writing, &shared);
                 })
             })

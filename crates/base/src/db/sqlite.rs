@@ -14,7 +14,7 @@ use super::value::unexpected;
 use super::{Driver, Migration, Row, Shared, Value, spawn};
 use crate::{Error, Result};
 
-const READERS: usize = 2;
+const READERS: usize = 3;
 /// Transactions join a commit for this long. It bounds how long the first of them waits.
 const GROUP: Duration = Duration::from_millis(4);
 
@@ -31,6 +31,7 @@ pub(super) fn start(path: &Path, shared: &Arc<Shared>) -> Result<()> {
         spawn(name, move || serve(Sqlite { connection: &connection, statements: HashMap::new() }, &shared))
     };
     thread("db-write", WRITER, |sqlite, shared| sqlite.write(shared))?;
+    shared.reads.workers.spare_one_of(READERS);
     (0..READERS).try_for_each(|_| thread("db-read", "PRAGMA query_only = ON", |sqlite, shared| sqlite.read(shared)))
 }
 

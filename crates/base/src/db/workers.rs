@@ -47,11 +47,14 @@ impl<T> Workers<T> {
         Worker { workers: self, is_express: false, serving: None }
     }
 
-    /// For one thread beside so many `others`. It serves only an account that no other thread is serving, and has the
-    /// first pick of those. So an account with little to do finds a free connection, with its statements prepared.
-    /// From then on no lane has all the threads, which could all be waiting for one of its account's locks.
-    pub fn join_as_express(&self, others: usize) -> Worker<'_, T> {
-        self.0.lock().share = others;
+    /// Keeps a lane from having all the threads, which could all be at its slow queries, or wait for one of its locks.
+    pub fn spare_one_of(&self, threads: usize) {
+        self.0.lock().share = (threads - 1).max(1);
+    }
+
+    /// For one of several threads. It serves only an account that no other thread is serving, and has the first pick
+    /// of those. So an account with little to do finds a free connection, with its statements prepared.
+    pub fn join_as_express(&self) -> Worker<'_, T> {
         Worker { workers: self, is_express: true, serving: None }
     }
 
@@ -154,18 +157,18 @@ mod tests {
     #[test]
     fn one_lane_never_has_every_thread() {
         let workers = closed_with(&["a1", "a2", "a3"]);
-        let mut express = workers.join_as_express(2);
-        let [mut first, mut second] = [workers.join(), workers.join()];
-        assert_eq!([express.next(), first.next(), second.next()], [Some("a1"), Some("a2"), None]);
+        workers.spare_one_of(3);
+        let [mut first, mut second, mut third] = [workers.join(), workers.join(), workers.join()];
+        assert_eq!([first.next(), second.next(), third.next()], [Some("a1"), Some("a2"), None]);
         workers.push(Some("b".into()), "b1");
-        assert_eq!([second.next(), first.next()], [Some("b1"), Some("a3")]);
+        assert_eq!([third.next(), second.next()], [Some("b1"), Some("a3")]);
     }
 
     #[test]
     fn the_express_thread_passes_over_upkeep_and_an_account_that_is_being_served() {
         let workers = closed_with(&["a1", "a2", "a3", "b1", "b2"]);
         workers.push(None, "upkeep");
-        let mut express = workers.join_as_express(2);
+        let mut express = workers.join_as_express();
         let mut other = workers.join();
         assert_eq!(other.next(), Some("a1"));
         assert_eq!(express.by_ref().collect::<Vec<_>>(), ["b1", "b2"]);
@@ -176,8 +179,9 @@ mod tests {
     fn threads_that_sleep_and_wake_do_each_item_once() {
         let workers = Workers::default();
         let (done, finished) = std::sync::mpsc::channel();
+        workers.spare_one_of(3);
         thread::scope(|scope| {
-            for worker in [workers.join_as_express(2), workers.join(), workers.join()] {
+            for worker in [workers.join_as_express(), workers.join(), workers.join()] {
                 let done = done.clone();
                 scope.spawn(move || worker.for_each(|item| done.send(item).unwrap()));
             }
