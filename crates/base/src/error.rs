@@ -103,6 +103,11 @@ impl Error {
         self
     }
 
+    /// Whether the database failed in a way that passes. A commit that ends so may have been made all the same.
+    pub fn is_outage(&self) -> bool {
+        self.kind == Kind::InternalError && self.retry_after.is_some()
+    }
+
     /// The cause and the hint, for a place that holds one line of text.
     pub fn with_hint(&self) -> String {
         self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{}; {hint}", self.message))

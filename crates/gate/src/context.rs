@@ -441,6 +441,7 @@ impl Context {
         if let Some(fault) = self.tool.fault(&self.gate.settings) {
             return (Err(fault), self.state.into_inner());
         }
+        let has_intent = self.bearer.is_none() || matches!(self.state.lock().audit_state, AuditState::Open(_));
         let calling = self.tool.call(&self, arguments);
         let (result, sources) = match self.hangup.as_ref().filter(|_| !self.tool.is_built_in()) {
             None => calling.await,
@@ -452,6 +453,12 @@ impl Context {
                 called = calling => called,
             },
         };
+        // The database may have failed after the mail left, or after it took the commit.
+        let may_have_written = has_intent && self.tool.is_built_in() && !self.tool.effect.is_repeatable();
+        let result = result.map_err(|error| match may_have_written && error.is_outage() {
+            true => Error::new(Kind::OutcomeUnknown, error.message),
+            false => error,
+        });
         (result, CallState { sources, ..self.state.into_inner() })
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use murre_base::Result;
 use murre_base::db::{Db, Tx};
 use murre_base::jobs::Place;
-use murre_base::{Kind, Result};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::replies::KeyLock;
@@ -27,7 +27,7 @@ impl Unrecorded {
     pub async fn record(&self) -> Result<()> {
         let transaction = self.transaction.clone();
         let Err(error) = self.db.write(move |tx| transaction(tx)).await else { return Ok(()) };
-        if error.kind == Kind::InternalError && error.retry_after.is_some() {
+        if error.is_outage() {
             return Err(error);
         }
         tracing::warn!("the outcome of {} could not be recorded: {error}", self.tool);

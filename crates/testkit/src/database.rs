@@ -112,11 +112,12 @@ impl Database {
         let (server, name) = self.postgres.as_ref().unwrap();
         on_postgres(server, &format!("ALTER DATABASE {name} ALLOW_CONNECTIONS {reachable}")).unwrap();
         if !reachable {
-            on_postgres(
-                server,
-                &format!("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'"),
-            )
-            .unwrap();
+            // Those that wait for a lock go first, or the end of its holder would let them through.
+            let cut = format!(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'
+                 ORDER BY wait_event_type IS DISTINCT FROM 'Lock'"
+            );
+            on_postgres(server, &cut).unwrap();
         }
     }
 }

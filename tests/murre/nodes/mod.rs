@@ -2,6 +2,7 @@
 
 mod frozen;
 mod locks;
+mod outage;
 mod requests;
 mod storm;
 mod takeover;

@@ -42,6 +42,7 @@ const RESTARTS: u32 = 5;
 pub async fn drive(runtime: Runtime, root: RootGate, mut lease: Lease) -> Result<()> {
     let db = root.db.of(&lease.account);
     let mut restarts = lease.restarts;
+    let mut outages = 0;
     let head_start = lease.take_head_start();
     let driver = Arc::new(Driver { runtime, gate: (*root).clone(), lease });
     let mut next = match head_start {
@@ -49,7 +50,7 @@ pub async fn drive(runtime: Runtime, root: RootGate, mut lease: Lease) -> Result
         None => driver.transact(&db, None, None, restarts).await?,
     };
     while let Some((mut current, action, watch)) = next {
-        let performed = driver.perform(&db, &mut current, action, watch).await.map(Arc::new);
+        let performed = driver.perform(&db, &mut current, action, watch, &mut outages).await.map(Arc::new);
         // The first step has compared the count with the limit. After a check or a wait it stays above 0, so that the
         // next step does not take that for progress.
         restarts = if performed.is_some() { 0 } else { restarts.min(1) };

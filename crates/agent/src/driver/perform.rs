@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use murre_base::db::Db;
-use murre_base::{pool, traces};
+use murre_base::{Error, pool, traces};
 use murre_gate::audit::Outcome;
 use murre_gate::{Effect, Permit, Unfrozen};
 use serde::Deserialize;
@@ -12,21 +12,26 @@ use serde::Deserialize;
 use super::action::{Action, ActionResult, Called, Current, Driver, Performed};
 use super::answer;
 use super::think::ModelCall;
+use super::transaction::RETRY_EVERY;
 use super::transcribe::Transcription;
 use crate::runs::journal::Journal;
 use crate::runs::spans::ModelSpan;
 use crate::runs::{Live, Watch, origins};
 
 const LINGER: Duration = Duration::from_millis(200);
+/// Limit: Tries of an agent's call that the database fails, though it takes the run's steps.
+const TRIES: u32 = 5;
 
 impl Driver {
     /// A cancellation drops the calls under way, which is what stops them.
+    /// `outages` counts the tries in a row that the database broke off.
     pub(super) async fn perform(
         &self,
         db: &Db,
         current: &mut Current,
         action: Action,
         mut watch: Watch,
+        outages: &mut u32,
     ) -> Option<Performed> {
         let journal = &current.journal;
         let runtime = &self.runtime;
@@ -76,7 +81,8 @@ impl Driver {
                 let local = permits.iter().filter(|(_, permit)| permit.tool().effect == Effect::Local);
                 local_calls.extend(local.map(|(call, _)| journal.place_of(*call)));
                 let calls = permits.into_iter().map(|(call, permit)| self.call(journal, call, permit));
-                ActionResult::Calls(watch.unless_over(join_all(calls)).await.unwrap_or_default())
+                let called = watch.unless_over(join_all(calls)).await.unwrap_or_default();
+                ActionResult::Calls(without_broken_off(called, outages).await)
             }
             Action::Transcribe(request) => {
                 let heard = watch.unless_over(Box::pin(request.send(runtime))).await.flatten();
@@ -147,4 +153,17 @@ impl Driver {
         runtime.telemetry.called(run, &tool.name, &returned);
         Called { call, tool, returned }
     }
+}
+
+/// A repeatable call that the database broke off is left open, like one that a crash cut short. So it is made again
+/// only by a step, which has waited for the database and checked that the run is still this node's.
+async fn without_broken_off(mut called: Vec<Called>, outages: &mut u32) -> Vec<Called> {
+    let is_broken_off =
+        |it: &Called| it.tool.effect.is_repeatable() && it.returned.result.as_ref().is_err_and(Error::is_outage);
+    *outages = if called.iter().any(is_broken_off) { (*outages + 1) % TRIES } else { 0 };
+    if *outages > 0 {
+        called.retain(|it| !is_broken_off(it));
+        tokio::time::sleep(RETRY_EVERY).await;
+    }
+    called
 }

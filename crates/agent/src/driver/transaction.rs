@@ -16,7 +16,7 @@ use crate::runs::accept::Stored;
 use crate::runs::{self, First, Watch};
 use crate::threads::Viewer;
 
-const RETRY_EVERY: Duration = Duration::from_millis(500);
+pub(super) const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// A node that was frozen for this long while it admitted a call asks whether the run is still its own.
 const STALE: Duration = Duration::from_secs(2);
 
