@@ -111,8 +111,12 @@ impl Folder {
     }
 
     /// Makes an empty file unless there is one, so that it is private from the start.
+    /// One that is there is not opened: closing it would drop the locks that SQLite has on it in this process.
     pub fn touch(&self, name: &str) -> Result<PathBuf> {
-        private().open(self.path(name)).map(|_| self.path(name)).map_err(|error| self.unusable(&error))
+        match private().create_new(true).open(self.path(name)) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(self.unusable(&error)),
+            _ => Ok(self.path(name)),
+        }
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {

@@ -46,6 +46,23 @@ async fn after_a_stop_the_sqlite_file_alone_is_the_whole_database() {
     assert_eq!(murre.ok("run/get", json!({ "id": run["run"] })).await["status"], "done");
 }
 
+/// A reader that gets this lock as it closes the file takes itself for the last, and deletes the log.
+#[tokio::test]
+async fn a_running_instance_keeps_its_lock_on_the_sqlite_file() {
+    use rustix::fs::{FlockOperation, fcntl_lock};
+
+    let mut murre = prepare().await;
+    murre.env.remove("MURRE_DATABASE_URL");
+    murre.boot().await;
+    murre.ask("Hello").await;
+    back_up(&murre).await;
+    let file = fs::File::options().write(true).open(murre.data().join("murre.db")).unwrap();
+    let lock = || fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive);
+    assert!(lock().is_err());
+    murre.kill().await;
+    assert_eq!(lock(), Ok(()));
+}
+
 /// Without the inner tables of SQLite's search indexes, which are made anew.
 fn rows(murre: &Murre) -> Vec<(String, Vec<String>)> {
     let is_kept = |table: &String| !table.contains("_words") && !table.starts_with("sqlite_");
