@@ -1,6 +1,6 @@
 //! Which of the database's threads does whose work next.
 
-use std::thread::{self, Thread};
+use std::thread::{self, Thread, ThreadId};
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -16,6 +16,8 @@ struct State<T> {
     share: usize,
     /// The last is woken first. It has its statements prepared and its pages at hand, and the others may never be needed.
     idle: Vec<Thread>,
+    /// Until it is up, no other is woken: it may find nothing left.
+    waking: Option<ThreadId>,
     idle_express: Option<Thread>,
     /// Set aside, or a busy thread would take it before the express one is awake.
     for_express: Option<(Lane, T)>,
@@ -29,6 +31,7 @@ impl<T> Default for Workers<T> {
             served: Vec::new(),
             share: usize::MAX,
             idle: Vec::new(),
+            waking: None,
             idle_express: None,
             for_express: None,
             is_closed: false,
@@ -92,8 +95,8 @@ fn wake_one<T>(mut state: MutexGuard<State<T>>) {
     {
         state.for_express = Some(taken);
         state.idle_express.take()
-    } else if state.waiting.any(|lane| count(&state.served, lane) < state.share) {
-        state.idle.pop()
+    } else if state.waking.is_none() && state.waiting.any(|lane| count(&state.served, lane) < state.share) {
+        state.idle.pop().inspect(|thread| state.waking = Some(thread.id()))
     } else {
         None
     };
@@ -124,6 +127,7 @@ impl<T> Iterator for Worker<'_, T> {
                 state.for_express.take().or_else(|| state.take(true))
             } else {
                 state.idle.retain(|idle| idle.id() != me.id());
+                state.waking.take_if(|waking| *waking == me.id());
                 state.take(false)
             };
             match taken {
