@@ -163,7 +163,7 @@ async fn without_broken_off(mut called: Vec<Called>, outages: &mut u32) -> Vec<C
     *outages = if called.iter().any(is_broken_off) { (*outages + 1) % TRIES } else { 0 };
     if *outages > 0 {
         called.retain(|it| !is_broken_off(it));
-        tokio::time::sleep(RETRY_EVERY).await;
+        tokio::time::sleep(RETRY_EVERY * (1 << (*outages - 1))).await;
     }
     called
 }
