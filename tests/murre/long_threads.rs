@@ -161,10 +161,29 @@ async fn a_fact_that_a_thread_saved_joins_its_instructions_once_its_turns_do_not
     murre.ok("history/undo", json!({ "run": edit["run"] })).await;
     murre.ok("memory/edit", json!({ "id": 1, "text": "Keeps goats." })).await;
     murre.ask_with("say hi", json!({ "thread": thread })).await;
-    assert!(instructions().contains("[1] Keeps goats.\n[2] Has a boat.") && !instructions().contains("chess"));
+    let newer = "(This is newer than what this thread shows of it.)";
+    assert!(instructions().contains(&format!("[1] Keeps goats. {newer}\n[2] Has a boat. {newer}")));
+    assert!(!instructions().contains("chess"));
 
     fill(&murre, &thread).await;
     assert!(instructions().contains("[3] Plays chess."));
+}
+
+#[tokio::test]
+async fn a_thread_that_saved_a_fact_is_told_when_it_is_deleted_or_undone() {
+    let murre = start().await;
+    let instructions_in = async |thread: &Value| {
+        murre.ask_with("say hi", json!({ "thread": thread })).await;
+        murre.model.last_request()["messages"][0]["content"].take()
+    };
+    let add = |fact: &str| line("memory_add", json!({ "text": fact }));
+    let thread = murre.ask(&add("Keeps bees.")).await["thread"].take();
+    let second = murre.ask_with(&add("Has a boat."), json!({ "thread": thread })).await;
+    murre.ok("memory/delete", json!({ "id": 1 })).await;
+    assert_holds(&instructions_in(&thread).await, "[1] (Deleted since");
+    murre.ok("history/undo", json!({ "run": second["run"] })).await;
+    assert_holds(&instructions_in(&thread).await, "[2] (Deleted since");
+    assert!(!text(&instructions_in(&Value::Null).await).contains("Your memory"));
 }
 
 #[tokio::test]

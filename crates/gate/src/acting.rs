@@ -79,22 +79,22 @@ pub struct PromptSection {
     pub for_tool: Option<&'static str>,
     /// It is for this agent alone, whoever asks it, and gives it that tool.
     pub for_agent: Option<Name>,
-    /// The items that follow its text. If it has some, and the model knows them all, it is left out.
+    /// The service whose items it lists after its text. With nothing to say of them, it is left out.
+    pub list_of: Option<&'static str>,
     pub lines: Arc<[PromptLine]>,
 }
 
 /// One of a service's items, which a model knows if it is still shown the result of the call that saved it.
 pub struct PromptLine {
     pub text: String,
-    /// The service, and the `id` and the `version` that such a result has.
-    pub group: &'static str,
+    /// The `id` and the `version` that such a result has.
     pub id: i64,
     pub version: i64,
 }
 
 impl PromptSection {
     pub fn new(text: impl Into<String>, for_tool: Option<&'static str>) -> Self {
-        Self { text: text.into(), for_tool, for_agent: None, lines: Arc::default() }
+        Self { text: text.into(), for_tool, for_agent: None, list_of: None, lines: Arc::default() }
     }
 }
 

@@ -103,12 +103,14 @@ impl PromptInputs {
         };
         let has_cut = turns.iter().any(is_cut);
         // An engine is not shown these turns, and any of them may go from a prompt that must be fitted.
-        let sections = |known: &[Turn]| sections::texts(&self.sections, &self.tools, known);
-        let mut prompt = self.without_turns(&turns, sections(if self.shows_all { &[] } else { &turns }), room, has_cut);
+        let sections = |turns: &[Turn], all_shown| {
+            sections::texts(&self.sections, &self.tools, if self.shows_all { &[] } else { turns }, all_shown)
+        };
+        let mut prompt = self.without_turns(&turns, sections(&turns, true), room, has_cut);
         prompt.turns = turns;
         if let Some(room) = room.filter(|room| prompt.bytes() > *room) {
             let may_cut = state.has_files || prompt.turns.iter().any(|turn| matches!(turn, Turn::Result(_)));
-            prompt = self.without_turns(&prompt.turns, sections(&[]), Some(room), has_cut || may_cut);
+            prompt = self.without_turns(&prompt.turns, sections(&prompt.turns, false), Some(room), has_cut || may_cut);
             let taken = prompt.bytes() + self.sent.len() + self.since.len();
             let (earlier, own) = fit::fitted(&self.history.turns, state, room.saturating_sub(taken));
             prompt.turns = with_times(earlier, own);

@@ -1,6 +1,6 @@
 //! What prompts say of the person: their name, and what the services add, such as memory and skills.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use murre_base::db::Conn;
@@ -62,14 +62,26 @@ impl Sections {
     }
 }
 
-/// The sections' texts, without the items that the model has saved in `turns` and that are still as it saved them.
-/// So saving one leaves the prompt's beginning as it was. The item joins its section when that turn leaves the prompt.
-pub fn texts(sections: &[PromptSection], tools: &[Arc<Tool>], turns: &[Turn]) -> Vec<String> {
+/// The sections' texts. They correct what `turns` show of an item that was changed or deleted afterwards.
+///
+/// If the turns are `all_shown`, an item that is still as the model saved it there is left out. So saving one leaves
+/// the prompt's beginning as it was. The item joins its section when that turn leaves the prompt.
+pub fn texts(sections: &[PromptSection], tools: &[Arc<Tool>], turns: &[Turn], all_shown: bool) -> Vec<String> {
     let text = |section: &PromptSection| {
-        let Some(first) = section.lines.first() else { return Some(section.text.clone()) };
-        let seen = versions_seen(first.group, tools, turns);
-        let is_news = |line: &&PromptLine| seen.get(&line.id) != Some(&Some(line.version));
-        let lines: String = section.lines.iter().filter(is_news).flat_map(|line| ["\n", &line.text]).collect();
+        let Some(group) = section.list_of else { return Some(section.text.clone()) };
+        let mut seen = versions_seen(group, tools, turns);
+        let mut lines = String::new();
+        for PromptLine { text, id, version } in section.lines.iter() {
+            match seen.remove(id).map(|seen| seen == Some(*version)) {
+                Some(true) if all_shown => {}
+                Some(false) => lines += &format!("\n{text} (This is newer than what this thread shows of it.)"),
+                _ => lines += &format!("\n{text}"),
+            }
+        }
+        for id in seen.into_iter().filter_map(|(id, version)| version.and(Some(id))) {
+            lines +=
+                &format!("\n[{id}] (Deleted since this thread saved it. Do not rely on it, or save it again unasked.)");
+        }
         (!lines.is_empty()).then(|| format!("{}{lines}", section.text))
     };
     sections.iter().filter_map(text).collect()
@@ -80,20 +92,23 @@ struct Item {
     #[serde(alias = "deleted")]
     id: i64,
     version: Option<i64>,
+    /// It is in no section until the person accepts it.
+    #[serde(default)]
+    proposed: bool,
 }
 
 /// Of each item of a service, by its id, what the newest result about it says. One that was deleted has none.
-fn versions_seen(group: &str, tools: &[Arc<Tool>], turns: &[Turn]) -> HashMap<i64, Option<i64>> {
+fn versions_seen(group: &str, tools: &[Arc<Tool>], turns: &[Turn]) -> BTreeMap<i64, Option<i64>> {
     let own: Vec<_> = tools.iter().filter(|tool| tool.is_built_in() && tool.group() == group).collect();
     let mut calls = &[][..];
-    let mut seen = HashMap::new();
+    let mut seen = BTreeMap::new();
     for turn in turns {
         match turn {
             Turn::Assistant(said) => calls = &said.calls[..],
             Turn::Result(result) => {
                 let call = calls.iter().find(|call| call.id == result.call);
                 if call.is_some_and(|call| own.iter().any(|tool| tool.alias == call.name))
-                    && let Some(Ok(Item { id, version })) =
+                    && let Some(Ok(Item { id, version, proposed: false })) =
                         serde_json::Deserializer::from_str(&result.text).into_iter().next()
                 {
                     seen.insert(id, version);

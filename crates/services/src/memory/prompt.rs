@@ -16,14 +16,12 @@ const SAVING: &str = "When the person tells you something about themselves that 
 
 /// The facts, if there are any, and for an agent that can save them, when to.
 pub fn sections(conn: &mut Conn, account: &AccountId) -> Result<Vec<PromptSection>> {
-    let mut sections = vec![PromptSection::new(SAVING, Some(name_of::<Add, _>()))];
+    let add = name_of::<Add, _>();
     let kept = Fact::all(&mut Reader::new(conn, account))?.into_iter().filter(|fact| !fact.proposed);
-    let line =
-        |Fact { id, text, version, .. }| PromptLine { text: format!("[{id}] {text}"), group: "memory", id, version };
+    let line = |Fact { id, text, version, .. }| PromptLine { text: format!("[{id}] {text}"), id, version };
     let lines: Arc<[_]> = kept.map(line).collect();
-    if !lines.is_empty() {
-        let heading = PromptSection::new("Your memory of the person, each fact after its id:", None);
-        sections.push(PromptSection { lines, ..heading });
-    }
-    Ok(sections)
+    // Of an empty memory, only an agent that may have saved a fact needs to hear.
+    let heading =
+        PromptSection::new("Your memory of the person, each fact after its id:", lines.is_empty().then_some(add));
+    Ok(vec![PromptSection::new(SAVING, Some(add)), PromptSection { list_of: Some("memory"), lines, ..heading }])
 }
