@@ -141,6 +141,9 @@ impl Gate {
         fault: &str,
     ) -> Error {
         let error = match self.0.rates.count_failure(peer, self.db.now()) {
+            Ok(()) if fault == tokens::DISABLED => {
+                Error::new(Kind::Unauthenticated, fault).hint("an admin can enable it again")
+            }
             Ok(()) => Error::new(Kind::Unauthenticated, fault)
                 .hint("send `Authorization: Bearer TOKEN`; `murre token create` makes a token"),
             Err((error, true)) => error,

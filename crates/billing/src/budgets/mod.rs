@@ -44,6 +44,7 @@ pub struct Budget {
 }
 
 const COLUMNS: &str = "NULLIF(agent, ''), imposed, run_tokens, run_cost, day_tokens, day_cost";
+const DAY: &str = "a day";
 
 impl FromRow for Budget {
     fn from_row(row: &mut Row) -> Result<Self> {
@@ -113,12 +114,11 @@ impl Billing {
                 continue;
             }
             let ((tokens, cost), (reserved_tokens, reserved_cost)) = today(tx, account, budget.agent.as_ref(), run)?;
-            if let Some(error) = budget.spent("a day", limits, (tokens, cost)) {
+            if let Some(error) = budget.spent(DAY, limits, (tokens, cost)) {
                 return Ok(Allowance::Refused(error));
             }
             reserves = true;
-            crowded |=
-                budget.spent("a day", limits, (tokens + reserved_tokens, Money(cost.0 + reserved_cost.0))).is_some();
+            crowded |= budget.spent(DAY, limits, (tokens + reserved_tokens, Money(cost.0 + reserved_cost.0))).is_some();
         }
         if reserves {
             release(tx, account, run)?;
@@ -221,7 +221,7 @@ impl Budget {
             (false, Some(agent)) => format!("`murre usage set-budget --agent {agent}` {REPLACES}"),
         };
         let error = Error::new(Kind::PaymentRequired, format!("the budget of {whose}, {limit} {span}, is spent"));
-        Some(error.hint(format!("{hint}; a day's budget starts anew at 00:00 UTC")))
+        Some(error.hint(if span == DAY { format!("{hint}; a day's budget starts anew at 00:00 UTC") } else { hint }))
     }
 }
 

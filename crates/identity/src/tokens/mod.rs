@@ -36,6 +36,8 @@ const LAST_USE_GRAIN: Duration = Duration::from_secs(60);
 
 /// For a request that waits, in case word of a revocation was lost.
 const CHECK_EVERY: Duration = Duration::from_secs(30);
+/// The one fault of a token that a new token does not mend.
+pub const DISABLED: &str = "the token's account is disabled";
 
 /// The holder of a valid token.
 #[derive(PartialEq)]
@@ -327,7 +329,7 @@ fn select(conn: &mut Conn, proof: &Proof, lock: &str) -> Result<Option<Found>> {
     let fault = match (revoked, expires, disabled) {
         (Some::<Time>(_), _, _) => Some("the token has been revoked or used up"),
         (_, Some::<Time>(expires), _) if expires <= conn.now() => Some("the token has expired"),
-        (_, _, true) => Some("the token's account is disabled"),
+        (_, _, true) => Some(DISABLED),
         _ => None,
     };
     let caller = Option::map(caller, |Json(caller)| caller);
