@@ -1,6 +1,7 @@
 //! What the release build costs. `scripts/bench` runs it, and docs/performance.md explains each figure.
 #![allow(clippy::unwrap_used)]
 
+mod budget;
 mod bystander;
 mod crowd;
 mod floor;
@@ -25,7 +26,7 @@ use std::time::Instant;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USUAL_PARTS: &str = "start turn rules tokens burst crowd waiting archive growth thread nodes strain";
+const USUAL_PARTS: &str = "start turn budget rules tokens burst crowd waiting archive growth thread nodes strain";
 
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args().skip(1).collect();
@@ -62,6 +63,7 @@ async fn measure(part: &str) {
     match part {
         "start" => start::with_servers().await,
         "turn" => standard::run().await,
+        "budget" => budget::run().await,
         "rules" => rules::run().await,
         "tokens" => tokens::run().await,
         "burst" => crowd::beginning().await,
