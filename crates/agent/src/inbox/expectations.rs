@@ -59,7 +59,7 @@ pub fn cases(
     };
     let sql = format!(
         "SELECT id, title, agent, pinned, expects FROM threads
-         WHERE account = $1 AND {which} AND agent = COALESCE($2, agent) AND room IS NULL
+         WHERE account = $1 AND {which} AND (agent = $2 OR $2 IS NULL) AND room IS NULL
          AND EXISTS (SELECT 1 FROM runs WHERE thread = threads.id) ORDER BY newest DESC LIMIT $3"
     );
     let case = |(thread, title, agent, pinned, expects): (_, _, _, _, Option<Json<_>>)| Case {

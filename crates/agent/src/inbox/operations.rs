@@ -162,7 +162,7 @@ impl Operation<Runtime> for List {
         let preview = format!("SELECT substr(text, 1, {PREVIEW_CHARS}) FROM messages WHERE messages.id = newest");
         let sql = format!(
             "SELECT newest, COALESCE(({preview}), ''), {COLUMNS} FROM threads WHERE {} {pinned} {state}
-             AND agent = COALESCE($6, agent) AND COALESCE(came_by, 'api') = COALESCE($7, came_by, 'api')
+             AND (agent = $6 OR $6 IS NULL) AND (COALESCE(came_by, 'api') = $7 OR $7 IS NULL)
              AND parent IS NULL AND newest < $3 AND unread >= $4 ORDER BY newest DESC LIMIT $5",
             Viewer::SEES
         );

@@ -50,7 +50,7 @@ impl Operation<Runtime> for Report {
         let sum = |of: &str| format!("CAST(COALESCE(SUM((SELECT {of} thread = threads.id)), 0) AS BIGINT)");
         let sql = format!(
             "SELECT MIN(created), COUNT(*), COUNT(NULLIF(handovers, 0)), {}, {}, {}, {} FROM threads
-             WHERE account = $1 AND caller <> 'null' AND parent IS NULL AND created >= $2 AND agent = COALESCE($3, agent)
+             WHERE account = $1 AND caller <> 'null' AND parent IS NULL AND created >= $2 AND (agent = $3 OR $3 IS NULL)
              GROUP BY created / 86400000",
             sum("COUNT(*) FROM messages WHERE rating = 'good' AND"),
             sum("COUNT(*) FROM messages WHERE rating = 'bad' AND"),

@@ -51,7 +51,7 @@ impl Operation<Runtime> for List {
             let sql = "SELECT runs.id, thread, title, runs.agent, status, runs.created,
                            input_tokens, output_tokens, cost, cache_read_tokens, cache_write_tokens
                        FROM runs JOIN threads ON threads.id = thread
-                       WHERE runs.account = $1 AND runs.id < $2 AND runs.agent = COALESCE($3, runs.agent)
+                       WHERE runs.account = $1 AND runs.id < $2 AND (runs.agent = $3 OR $3 IS NULL)
                        ORDER BY runs.id DESC LIMIT $4";
             let rows = conn.all(sql, &[account, &before, &self.agent, &self.limit.rows()])?;
             let cost_of = |((run, thread, title, agent, status, created), usage)| RunCost {

@@ -122,7 +122,7 @@ pub struct Viewer {
 
 impl Viewer {
     /// The condition on `threads`, with the account as `$1` and the token as `$2`.
-    pub const SEES: &str = "threads.account = $1 AND threads.token = COALESCE($2, threads.token)";
+    pub const SEES: &str = "threads.account = $1 AND (threads.token = $2 OR $2 IS NULL)";
 
     pub fn of(cx: &Context) -> Self {
         Self { account: cx.account().clone(), token: cx.confined_to() }
