@@ -302,12 +302,12 @@ impl Gate {
     /// Makes an admitted call. `place` names it within its run, so that a `local` change is made only once.
     /// Dropping the future cancels the call.
     pub async fn perform(&self, permit: Permit, place: String, events: crate::Events) -> Returned {
-        let Permit { account, acting, tool, arguments, is_approved, pins, .. } = permit;
+        let Permit { account, acting, tool, arguments, record, is_approved, pins, .. } = permit;
         let begun = Instant::now();
         let receipt = (tool.effect == Effect::Local).then(|| Receipt::new(&self.key, &place, &tool.name, &arguments));
         let mut sources = Sources::NONE;
         let result = async {
-            let mut state = CallState { is_approved, pins, ..CallState::default() };
+            let mut state = CallState { intent: Some(record), is_approved, pins, ..CallState::default() };
             if let Some(receipt) = receipt.clone() {
                 if let Some(Reply::Committed(first)) = receipt.find(&self.db).await? {
                     state.replay = Some(first);

@@ -44,6 +44,8 @@ pub struct Context {
 #[derive(Clone, Default)]
 pub(crate) struct CallState {
     pub audit_state: AuditState,
+    /// That of an agent's call. Whoever takes its run over or ends it closes this first, which fences the commit.
+    pub intent: Option<RecordId>,
     /// Where to keep the result, if the call may be repeated.
     pub receipt: Option<Receipt>,
     /// What this same call committed before.
@@ -403,7 +405,7 @@ impl Context {
         T: Serialize + DeserializeOwned + Send + 'static,
         F: FnOnce(&mut Tx, &AccountId, Option<Standing>) -> Result<T> + Send + 'static,
     {
-        let CallState { audit_state, receipt, replay, presumption, .. } = self.state.lock().clone();
+        let CallState { audit_state, intent, receipt, replay, presumption, .. } = self.state.lock().clone();
         if let Some(first) = replay {
             return Ok(serde_json::from_value(first)?);
         }
@@ -418,6 +420,8 @@ impl Context {
         let result = db.write(move |tx| {
             let standing = presumption.map(|presumption| presumption.confirm(tx)).transpose()?;
             let result = traces::within_sync(parent, || change(tx, &account, standing))?;
+            // Last, since a step too locks the account and the thread before its records.
+            intent.iter().try_for_each(|intent| audit::hold_open(tx, &account, intent))?;
             audit_state.finish(&gate, tx, &account, Outcome::Ok, None, begun)?;
             if let Some(receipt) = receipt {
                 receipt.keep(tx, &account, &Reply::Committed(masked(&tool, serde_json::to_value(&result)?)))?;
@@ -441,7 +445,10 @@ impl Context {
         if let Some(fault) = self.tool.fault(&self.gate.settings) {
             return (Err(fault), self.state.into_inner());
         }
-        let has_intent = self.bearer.is_none() || matches!(self.state.lock().audit_state, AuditState::Open(_));
+        let has_intent = matches!(
+            *self.state.lock(),
+            CallState { intent: Some(_), .. } | CallState { audit_state: AuditState::Open(_), .. }
+        );
         let calling = self.tool.call(&self, arguments);
         let (result, sources) = match self.hangup.as_ref().filter(|_| !self.tool.is_built_in()) {
             None => calling.await,

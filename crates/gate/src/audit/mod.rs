@@ -174,6 +174,13 @@ pub(crate) fn open(key: &Key, tx: &mut Tx, entry: &Entry) -> Result<RecordId> {
     write(key, tx, entry, None, None, None)
 }
 
+/// Fails unless the intent is still open, and keeps it so until the transaction ends.
+pub(crate) fn hold_open(tx: &mut Tx, account: &AccountId, id: &RecordId) -> Result<()> {
+    let sql = "SELECT id FROM audit WHERE account = $1 AND id = $2 AND outcome IS NULL FOR SHARE";
+    let open = tx.get::<RecordId>(sql, &[account, id])?;
+    open.map(drop).ok_or_else(|| Error::conflict("the call's run has gone on without it"))
+}
+
 /// True if the call failed or was refused, and that was not on record already.
 pub(crate) fn close(
     key: &Key,
