@@ -51,7 +51,11 @@ pub fn outside(data: &Value) {
 
 fn call(call: &Value) {
     let [tool, arguments, time] = ["tool", "arguments", "time"].map(|field| line(&call[field]));
-    let outcome = call["outcome"].as_str().unwrap_or("under way");
+    let outcome = match call["answer"].as_str() {
+        Some("happened") => "you said it happened",
+        Some("retry") => "unknown, you said to run it again",
+        _ => call["outcome"].as_str().unwrap_or("under way"),
+    };
     say(format_args!("{tool} {arguments}: {outcome}"));
     say(format_args!("  {time}, by {}", author(call)));
     if !call["reason"].is_null() {

@@ -356,7 +356,7 @@ impl Gate {
             self,
             tx,
             Asker::Agent(acting),
-            Question::unknown_outcome(self, intent, tool_hash, effect, cause),
+            Question::unknown_outcome(self, (record, intent), tool_hash, effect, cause),
             None,
         )
     }

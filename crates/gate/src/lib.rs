@@ -91,6 +91,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { feature: "approvals", version: 2, sql: include_str!("approvals/2.sql") },
     Migration { feature: "approvals", version: 3, sql: include_str!("approvals/3.sql") },
     Migration { feature: "approvals", version: 4, sql: include_str!("approvals/4.sql") },
+    Migration { feature: "approvals", version: 5, sql: include_str!("approvals/5.sql") },
     Migration { feature: "oversight", version: 1, sql: include_str!("oversight/1.sql") },
     Migration { feature: "rules", version: 1, sql: include_str!("rules/1.sql") },
     Migration { feature: "caps", version: 1, sql: include_str!("caps/1.sql") },

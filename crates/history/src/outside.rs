@@ -2,6 +2,7 @@
 
 use murre_base::text::shorten;
 use murre_base::{Error, Result, RunId, ThreadId, Time};
+use murre_gate::approvals::{self, Answer};
 use murre_gate::audit::{self, Decision, Outcome, Record};
 use murre_gate::paging::{self, Cursor};
 use murre_gate::{Area, Context, Effect, Gate, Name, Operation, Spec, Tool};
@@ -24,6 +25,9 @@ pub struct OutsideCall {
     pub arguments: String,
     /// Null while it is under way.
     pub outcome: Option<Outcome>,
+    /// What the person said of an `unknown` outcome, such as `happened`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
     /// The rule, the yes or the level that let it through.
     pub reason: Option<String>,
     pub agent: Option<Name>,
@@ -34,7 +38,9 @@ pub struct OutsideCall {
 /// Those of `records` that may have changed something outside the store. A tool that is gone counts as a write.
 fn sift(gate: &Gate, store: &mut Reader, records: Vec<Record>) -> Result<Vec<OutsideCall>> {
     let mut calls = Vec::new();
-    for Record { time, tool, arguments, decision, outcome, reason, agent, run, thread, .. } in records {
+    for record in records {
+        let answer = store.ask(|conn, account| approvals::answer_about(conn, account, &record))?;
+        let Record { time, tool, arguments, decision, outcome, reason, agent, run, thread, .. } = record;
         let known = store.ask(|conn, account| gate.tool(conn, account, &tool))?;
         let leaves_nothing = known.is_some_and(|tool| {
             let has_failed = tool.stays_inside() && tool.effect == Effect::Local && outcome == Some(Outcome::Failed);
@@ -42,7 +48,7 @@ fn sift(gate: &Gate, store: &mut Reader, records: Vec<Record>) -> Result<Vec<Out
         });
         if decision == Decision::Allowed && outcome != Some(Outcome::Refused) && !leaves_nothing {
             let arguments = shorten(&arguments.to_string(), ARGUMENT_CHARS).into();
-            calls.push(OutsideCall { time, tool, arguments, outcome, reason, agent, run, thread });
+            calls.push(OutsideCall { time, tool, arguments, outcome, answer, reason, agent, run, thread });
         }
     }
     Ok(calls)

@@ -72,6 +72,24 @@ async fn the_away_page_has_agents_changes_and_links_each_outside_write_to_its_ru
 }
 
 #[tokio::test]
+async fn each_try_with_an_unknown_outcome_is_listed_with_its_own_answer() {
+    let browser = Browser::start().await;
+    let murre = &browser.murre;
+    let answers = async || column(&murre.ok("history/outside", json!({})).await["calls"], "answer");
+    let run = murre.decide(&murre.ask(&call_then("refund", "7", "die")).await, "allow").await;
+    assert_eq!(answers().await, ["null"]);
+    let run = murre.decide(&run, "retry").await;
+    assert_eq!(answers().await, ["null", "retry"]);
+    assert_eq!(murre.decide(&run, "happened").await["status"], "done");
+    assert_eq!(answers().await, ["happened", "retry"]);
+
+    let html = browser.show("/away").await;
+    assert!(html.contains("you said it happened") && html.contains("you said to run it again"), "{html}");
+    murre.cli(&["history", "outside"]).await.is(0, "you said it happened").is(0, "you said to run it again");
+    assert_eq!(column(&murre.records(json!({ "run": run["run"] })).await.into(), "outcome"), ["unknown", "unknown"]);
+}
+
+#[tokio::test]
 async fn a_run_with_several_changes_is_undone_whole_from_the_away_page_or_in_part_from_its_thread() {
     let browser = Browser::start().await;
     let murre = &browser.murre;

@@ -33,7 +33,7 @@ pub(crate) use second::{Yeses, drop_old_notices, release, take_no};
 pub(crate) use shared::of_shared_servers;
 pub use suggestions::{Suggest, Suggestion};
 
-use crate::audit::{self, Entry};
+use crate::audit::{self, Entry, Outcome, Record};
 use crate::enclosures::Pins;
 use crate::facts::Checked;
 use crate::tokens::Bearer;
@@ -267,6 +267,16 @@ pub fn open_with(conn: &mut Conn, account: &AccountId, id: &ApprovalId) -> Resul
         "SELECT {COLUMNS} FROM approvals WHERE (id = $2 OR asked_with = $2) AND account = $1 AND decision IS NULL ORDER BY id"
     );
     conn.all(&sql, &[account, &first])
+}
+
+/// What was answered when the outcome of this call was unknown. The audit record itself has only what Murre saw.
+pub fn answer_about(conn: &mut Conn, account: &AccountId, call: &Record) -> Result<Option<Answer>> {
+    if call.outcome != Some(Outcome::Unknown) {
+        return Ok(None);
+    }
+    let sql =
+        "SELECT decision FROM approvals WHERE thread = $2 AND record = $3 AND account = $1 AND decision IS NOT NULL";
+    conn.get(sql, &[account, &call.thread, &call.id])
 }
 
 /// An unused yes to this token for this call, or a second person's no that it has not heard.

@@ -7,7 +7,7 @@ use murre_base::{Error, Result};
 use murre_policy::{Verdict, Why};
 
 use super::{ASKED_JOB, ApprovalId, Card, EXPIRY, Grounds, Kind, SecondPerson, Yeses, fingerprint, plan, second};
-use crate::audit::Entry;
+use crate::audit::{Entry, RecordId};
 use crate::enclosures::Pins;
 use crate::facts::{Checked, Judgement};
 use crate::permit::Asker;
@@ -28,6 +28,8 @@ pub(crate) struct Question {
     /// Set if it is not for the asker.
     second_person: Option<SecondPerson>,
     yeses: Option<Yeses>,
+    /// Of the call whose outcome is unknown.
+    record: Option<RecordId>,
 }
 
 impl Question {
@@ -80,6 +82,7 @@ impl Question {
             grounds,
             second_person,
             yeses: None,
+            record: None,
         })
     }
 
@@ -94,7 +97,13 @@ impl Question {
         self
     }
 
-    pub fn unknown_outcome(gate: &Gate, entry: Entry, tool_hash: &str, effect: Effect, cause: &str) -> Self {
+    pub fn unknown_outcome(
+        gate: &Gate,
+        (record, entry): (&RecordId, Entry),
+        tool_hash: &str,
+        effect: Effect,
+        cause: &str,
+    ) -> Self {
         let fingerprint = fingerprint(gate, &entry.tool, tool_hash, &entry.arguments);
         let reason = format!("it is not known whether the call took effect: {cause}");
         Self {
@@ -108,6 +117,7 @@ impl Question {
             grounds: None,
             second_person: None,
             yeses: None,
+            record: Some(record.clone()),
         }
     }
 }
@@ -120,7 +130,7 @@ pub(crate) fn ask(
     question: Question,
     first: Option<&ApprovalId>,
 ) -> Result<ApprovalId> {
-    let Question { kind, entry, effect, tool_hash, fingerprint, reason, card, grounds, second_person, yeses } =
+    let Question { kind, entry, effect, tool_hash, fingerprint, reason, card, grounds, second_person, yeses, record } =
         question;
     let group = second_person.as_ref().map(|second| second.group.as_str());
     let first = first.filter(|_| group.is_none());
@@ -146,8 +156,8 @@ pub(crate) fn ask(
     let pins = pins.filter(|pins| !pins.is_empty()).map(Json);
     tx.execute(
         "INSERT INTO approvals (id, account, kind, thread, token, entry, effect, seal, fingerprint, reason, created,
-             expires, asked_with, card, grounds, pins, second_group, second_person, yeses)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)",
+             expires, asked_with, card, grounds, pins, second_group, second_person, yeses, record)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
         &[
             &id,
             &entry.account,
@@ -168,6 +178,7 @@ pub(crate) fn ask(
             &group,
             &second_person.as_ref().map(Json),
             &yeses.map(Json),
+            &record,
         ],
     )?;
     if let Some(group) = group {

@@ -1,6 +1,7 @@
 //! One change with its Undo, and one call that went outside, as every page shows them.
 
 use maud::{Markup, html};
+use murre_gate::approvals::Answer;
 use murre_gate::audit::Outcome;
 use murre_history::{Change, OutsideCall, Undo};
 use serde_json::Value;
@@ -85,10 +86,12 @@ pub fn outside_row(session: &Session, call: &OutsideCall) -> Markup {
         li {
             div {
                 code { (visible(&call.tool)) }
-                @match call.outcome {
-                    Some(Outcome::Ok) => {}
-                    Some(outcome) => { " " span.tag.bad { (outcome) } }
-                    None => { " " span.tag { "under way" } }
+                @match (call.outcome, call.answer) {
+                    (Some(Outcome::Ok), _) => {}
+                    (_, Some(Answer::Happened)) => { " " span.tag { "you said it happened" } }
+                    (_, Some(Answer::Retry)) => { " " span.tag.bad { "unknown, you said to run it again" } }
+                    (Some(outcome), _) => { " " span.tag.bad { (outcome) } }
+                    (None, _) => { " " span.tag { "under way" } }
                 }
                 small.byline {
                     @if let Some(agent) = &call.agent { (agent) " · " }
