@@ -12,6 +12,8 @@ use serde::Deserialize;
 use crate::Accounts;
 
 const RESUME_EVERY: Duration = Duration::from_secs(60);
+/// Of the statement that deletes an account, while its caller waits.
+const TRIES: u32 = 3;
 
 /// Deletes an account with all that it owns, its audit records too.
 #[derive(Deserialize, JsonSchema)]
@@ -61,6 +63,7 @@ impl Operation<Accounts> for Erase {
 }
 
 fn shut_out(gate: &Gate, tx: &mut Tx, account: Account) -> Result<Account> {
+    accounts::lock_several(tx)?;
     gate.end_shares(tx, &account.id)?;
     revise_all(tx)?;
     gate.jobs.forget(tx, &account.id)?;
@@ -88,13 +91,20 @@ impl Accounts {
         if db.dialect() == Dialect::Sqlite {
             accounts::delete_owned(&db, account).await?;
         }
-        let jobs = self.jobs.clone();
-        let account = account.clone();
-        let deleting = db.write(move |tx| {
-            accounts::delete(tx, &account)?;
-            jobs.forget(tx, &account)
-        });
-        deleting.await?;
+        for tries in 1.. {
+            let jobs = self.jobs.clone();
+            let account = account.clone();
+            let deleting = db.write(move |tx| {
+                accounts::delete(tx, &account)?;
+                jobs.forget(tx, &account)
+            });
+            match deleting.await {
+                // Work that holds one of its rows and then adds another, as sealing does, can deadlock with this.
+                Err(error) if error.is_outage() && tries < TRIES => {}
+                Err(error) => return Err(error),
+                Ok(()) => break,
+            }
+        }
         db.write(revise_all).await
     }
 }

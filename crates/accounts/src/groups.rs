@@ -3,7 +3,7 @@
 use murre_base::db::{Conn, Tx};
 use murre_base::{AccountId, Error, Result};
 use murre_gate::groups::{self, EVERYONE, Given};
-use murre_gate::shares::{self, Kind, Sharing};
+use murre_gate::shares::{Kind, Sharing};
 use murre_gate::{Area, Context, Effect, Name, Operation, Operations, Spec, accounts};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -143,7 +143,7 @@ fn begin_change(tx: &mut Tx, group: &str, named: &[String]) -> Result<Vec<Accoun
     } else if !(1..=ACCOUNTS).contains(&named.len()) {
         return Err(Error::invalid("`accounts` has 1 to 10,000 entries"));
     }
-    shares::lock(tx)?;
+    accounts::lock_several(tx)?;
     let mut found = named.iter().map(|account| Ok(accounts::find(tx, account)?.id)).collect::<Result<Vec<_>>>()?;
     found.sort_by(|one, other| one.as_str().cmp(other.as_str()));
     found.dedup();

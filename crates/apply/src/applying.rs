@@ -10,7 +10,7 @@ use murre_base::{AccountId, Error, Result};
 use murre_billing::budgets;
 use murre_connectors::declared as servers;
 use murre_gate::rules::declared as rules;
-use murre_gate::{AllowedTools, Gate, TermsByTool, accounts, shares};
+use murre_gate::{AllowedTools, Gate, TermsByTool, accounts};
 use murre_store::{Author, Writer, quota};
 use serde::{Deserialize, Serialize};
 
@@ -77,7 +77,7 @@ impl Progress {
 impl Applying {
     pub fn run(&self, tx: &mut Tx, account: &AccountId) -> Result<Done, Failure> {
         if self.by_admin {
-            shares::lock(tx)?;
+            accounts::lock_several(tx)?;
         }
         accounts::lock(tx, account)?;
         let granted = self.gate.all_tools(tx, account)?;

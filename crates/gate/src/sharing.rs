@@ -11,7 +11,7 @@ impl Gate {
     /// Replaces the memberships that this giver gave, and brings the account's shares up to date.
     /// A new account needs it too, to get what is shared with everyone.
     pub fn set_groups(&self, tx: &mut Tx, account: &AccountId, given: Given, names: &[Name]) -> Result<()> {
-        shares::lock(tx)?;
+        accounts::lock_several(tx)?;
         accounts::lock(tx, account)?;
         groups::replace(tx, account, given, names)?;
         // Its caps go by its groups.

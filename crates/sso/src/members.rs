@@ -104,7 +104,7 @@ fn with_address(conn: &mut Conn, person: &Person) -> Result<Option<AccountId>> {
 
 /// It replaces a link to an earlier provider, and to no other person at this one.
 pub(crate) fn link(tx: &mut Tx, account: &AccountId, person: &Person) -> Result<()> {
-    accounts::lock(tx, account)?;
+    lock(tx, account)?;
     if linked_to(tx, person)?.as_ref() == Some(account) {
         return Ok(());
     }
@@ -119,7 +119,7 @@ pub(crate) fn link(tx: &mut Tx, account: &AccountId, person: &Person) -> Result<
 
 /// The provider has just vouched for them.
 pub(crate) fn renew(gate: &Gate, tx: &mut Tx, account: &AccountId, person: &Person) -> Result<()> {
-    accounts::lock(tx, account)?;
+    lock(tx, account)?;
     if accounts::set_lapsed(tx, account, false)? {
         accounts::revise_all(tx)?;
         gate.jobs.release(tx, account)?;
@@ -133,7 +133,7 @@ pub(crate) fn renew(gate: &Gate, tx: &mut Tx, account: &AccountId, person: &Pers
 }
 
 pub(crate) fn unlink(gate: &Gate, tx: &mut Tx, account: &AccountId) -> Result<()> {
-    accounts::lock(tx, account)?;
+    lock(tx, account)?;
     if tx.execute("DELETE FROM sso_identities WHERE account = $1", &[account])? == 0 {
         return Err(Error::conflict("this account is not linked to a provider"));
     }
@@ -148,7 +148,7 @@ pub fn workers(gate: &RootGate) -> [(&'static str, Worker); 1] {
 
 /// A provider tells nobody when it removes a person, whose tokens and schedules would otherwise work for good.
 fn lapse_if_due(gate: &Gate, tx: &mut Tx, account: &AccountId) -> Result<()> {
-    accounts::lock(tx, account)?;
+    lock(tx, account)?;
     let signed_in = tx.get("SELECT signed_in FROM sso_identities WHERE account = $1", &[account])?;
     match signed_in.filter(|_| is_on(gate)).map(|signed_in| due(gate, signed_in)) {
         None => Ok(()),
@@ -159,7 +159,7 @@ fn lapse_if_due(gate: &Gate, tx: &mut Tx, account: &AccountId) -> Result<()> {
 
 /// An admin only loses the provider's groups, so that the instance is never left without one.
 fn lapse(gate: &Gate, tx: &mut Tx, account: &AccountId, why: &str) -> Result<()> {
-    accounts::lock(tx, account)?;
+    lock(tx, account)?;
     gate.set_groups(tx, account, Given::Provider, &[])?;
     // For the case that an admin enables it.
     let again = due(gate, tx.now());
@@ -170,6 +170,12 @@ fn lapse(gate: &Gate, tx: &mut Tx, account: &AccountId, why: &str) -> Result<()>
     accounts::revise_all(tx)?;
     tokens::announce_voided(tx, account);
     record(gate, tx, account, "sso/lapse", Value::Null, why)
+}
+
+/// A change to its groups or its standing goes on to lock others.
+fn lock(tx: &mut Tx, account: &AccountId) -> Result<()> {
+    accounts::lock_several(tx)?;
+    accounts::lock(tx, account)
 }
 
 fn due(gate: &Gate, signed_in: Time) -> Time {

@@ -32,7 +32,7 @@ pub use shop::Shop;
 pub use terminal::Terminal;
 
 /// Long enough for a loaded machine. It only bounds how long a failing test takes.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Waits until `holds`.
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {

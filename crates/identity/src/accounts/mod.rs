@@ -82,6 +82,16 @@ pub fn lock(tx: &mut Tx, account: &AccountId) -> Result<()> {
     found.map(drop).ok_or_else(|| Error::missing("account", account))
 }
 
+/// Makes changes that may lock several accounts take turns until `tx` ends, since two at once could deadlock.
+/// Take it before any account's lock, where you can.
+pub fn lock_several(tx: &mut Tx) -> Result<()> {
+    if tx.dialect() == Dialect::Postgres {
+        // Any number would do, if every node has the same.
+        tx.execute("SELECT pg_advisory_xact_lock(495672455781)", &[])?;
+    }
+    Ok(())
+}
+
 /// Notes that the account's setup has changed, so that no [`Cache`] shows the old one from the next call on.
 pub fn revise(tx: &mut Tx, account: &AccountId) -> Result<()> {
     // Random, since a counter's value would come twice if a transaction that had been read from were undone.
@@ -156,12 +166,16 @@ pub fn rename(key: &Key, tx: &mut Tx, account: &AccountId, name: &Name) -> Resul
 
 /// What becomes of an account bears on its servers, and others may have tools from those.
 pub fn revise_all(tx: &mut Tx) -> Result<()> {
-    tx.execute("UPDATE accounts SET revision = $1", &[&rand::random::<i64>()]).map(drop)
+    lock_several(tx)?;
+    // Admins first, as a change to what they share does. One that is being erased may be locked for long.
+    tx.all::<AccountId>("SELECT id FROM accounts WHERE erasing = 0 ORDER BY admin DESC, id FOR NO KEY UPDATE", &[])?;
+    tx.execute("UPDATE accounts SET revision = $1 WHERE erasing = 0", &[&rand::random::<i64>()]).map(drop)
 }
 
 /// Admins act on others and never on themselves, so one is always left, even when two act on each other at once.
 pub fn another(tx: &mut Tx, me: &AccountId, account: &str) -> Result<Account> {
-    let sql = "SELECT id FROM accounts WHERE admin = 1 AND disabled = 0 ORDER BY id FOR UPDATE";
+    lock_several(tx)?;
+    let sql = "SELECT id FROM accounts WHERE admin = 1 AND disabled = 0";
     if !tx.all::<AccountId>(sql, &[])?.contains(me) {
         return Err(Error::forbidden("this account is no longer an admin"));
     }

@@ -8,7 +8,7 @@ mod holders;
 
 use std::collections::BTreeMap;
 
-use murre_base::db::{Conn, Dialect, Tx};
+use murre_base::db::{Conn, Tx};
 use murre_base::text::quote;
 use murre_base::{AccountId, Error, Result};
 use murre_policy::Name;
@@ -66,15 +66,6 @@ pub struct Lacking {
     pub reason: String,
 }
 
-/// Makes changes to groups and shares take turns until `tx` ends. Take it before any account's lock, where you can.
-pub fn lock(tx: &mut Tx) -> Result<()> {
-    if tx.dialect() == Dialect::Postgres {
-        // The number is "share" in ASCII.
-        tx.execute("SELECT pg_advisory_xact_lock(495672455781)", &[])?;
-    }
-    Ok(())
-}
-
 /// Replaces each list that is given, and says how the thing is then shared.
 pub fn change(
     tx: &mut Tx,
@@ -83,7 +74,7 @@ pub fn change(
     accounts: Option<Vec<String>>,
     groups: Option<Vec<Name>>,
 ) -> Result<Sharing> {
-    lock(tx)?;
+    accounts::lock_several(tx)?;
     let wanted = audience(tx, owner, keeper.kind(), name)?.with(tx, accounts, groups)?;
     set(tx, keeper, owner, name, &wanted)?;
     report(tx, keeper, owner, name)
@@ -91,7 +82,7 @@ pub fn change(
 
 /// Sets whom one of the owner's own things is shared with.
 pub fn set(tx: &mut Tx, keeper: &dyn Keeper, owner: &AccountId, name: &str, wanted: &Audience) -> Result<()> {
-    lock(tx)?;
+    accounts::lock_several(tx)?;
     accounts::lock(tx, owner)?;
     keeper.check_shareable(tx, owner, name)?;
     replace(tx, keeper, owner, name, wanted)
@@ -112,7 +103,7 @@ pub fn end(tx: &mut Tx, keeper: &dyn Keeper, owner: &AccountId, name: &str) -> R
     if !names_shared_by(tx, owner, keeper.kind())?.iter().any(|shared| shared == name) {
         return Ok(());
     }
-    lock(tx)?;
+    accounts::lock_several(tx)?;
     replace(tx, keeper, owner, name, &Audience::default())
 }
 
