@@ -1,8 +1,8 @@
 //! Telling a job that brings the process down from one that was only under way when it died.
 //!
 //! A job that was taken over has a slot in a file, which says whether its code is running at this very moment: on its
-//! task, in a transaction or on the pool. A job that waits for a model, a tool or a commit is not running. The file
-//! outlasts the process without a sync, and the next start counts a restart against those that were running.
+//! task, in a transaction or on the pool. A job that waits for a model, a tool or PostgreSQL, or for a commit, is not
+//! running. The file outlasts the process without a sync, and the next start counts a restart against those that were.
 
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -52,10 +52,29 @@ impl Blame {
 
     pub fn run<T>(&self, work: impl FnOnce() -> T) -> T {
         match &self.0 {
-            Some(slot) => slot.run(work),
+            Some(slot) => CURRENT.sync_scope(slot.clone(), || slot.run(work)),
             None => work(),
         }
     }
+}
+
+/// For a future that a job's thread blocks on until it ends. The job is not running while that waits.
+pub async fn except_waits<T>(work: impl Future<Output = T>) -> T {
+    let Blame(Some(slot)) = Blame::current() else { return work.await };
+    let mut work = pin!(work);
+    let mut has_waited = false;
+    let polling = std::future::poll_fn(|cx| {
+        if has_waited {
+            slot.count(1);
+        }
+        let polled = work.as_mut().poll(cx);
+        has_waited = polled.is_pending();
+        if has_waited {
+            slot.count(-1);
+        }
+        polled
+    });
+    polling.await
 }
 
 /// The jobs in a file of slots: the kind and subject of each, and whether it was running.

@@ -108,3 +108,26 @@ async fn changes_to_several_accounts_take_turns() {
     );
     assert_eq!(erased.data()["name"], "leaver");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn kills_do_not_count_against_a_run_that_waits_for_the_database() {
+    let mut murre = start().await;
+    let run = murre.begin("stall\nsay late").await;
+    murre.model.stalled(1).await;
+    murre.kill().await;
+    murre.model.release();
+    let holder = Holder::begin(&murre, "SELECT id FROM threads FOR UPDATE", "SELECT 1").await;
+    // The connection of a process that was killed goes on waiting.
+    for _ in 0..5 {
+        murre.boot().await;
+        until_waiting(&murre, 1).await;
+        murre.kill().await;
+        // PostgreSQL would notice only once the lock is free.
+        murre.database.execute(&WAITING.replace("COUNT(*)", "pg_terminate_backend(pid, 5000)"));
+    }
+    holder.end().unwrap();
+    murre.boot().await;
+    let run = murre.settled(&run).await;
+    assert_eq!(run["text"], "late", "{run}");
+}

@@ -14,6 +14,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::Value;
 use super::postgres::unavailable;
 use super::queue::Liveness;
+use crate::blame::except_waits;
 use crate::{Error, Result};
 
 type Answer<T> = Result<T, tokio_postgres::Error>;
@@ -50,7 +51,7 @@ impl Socket {
         let mut work = pin!(work);
         let mut poll_work = || work.as_mut().poll(&mut Context::from_waker(Waker::noop()));
         let mut first = true;
-        self.runtime.block_on(poll_fn(|cx| {
+        self.runtime.block_on(except_waits(poll_fn(|cx| {
             if std::mem::take(&mut first)
                 && let Poll::Ready(done) = poll_work()
             {
@@ -58,7 +59,7 @@ impl Socket {
             }
             self.connection.take_if(|connection| connection.as_mut().poll(cx).is_ready());
             poll_work()
-        }))
+        })))
     }
 }
 
@@ -66,7 +67,8 @@ impl Pipeline {
     pub fn connect(config: &Config, tls: MakeRustlsConnect, liveness: Arc<Liveness>) -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::internal(format!("no connection to the database: {error}")))?;
-        let (client, connection) = runtime.block_on(config.connect(tls)).map_err(|error| unavailable(&error))?;
+        let (client, connection) =
+            runtime.block_on(except_waits(config.connect(tls))).map_err(|error| unavailable(&error))?;
         let socket = Socket { connection: Some(Box::pin(connection)), runtime };
         Ok(Self { client, statements: HashMap::new(), socket, liveness, has_answered: false })
     }

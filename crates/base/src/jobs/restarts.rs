@@ -15,11 +15,12 @@ impl Jobs {
     /// keeps this process's slots at `path`. Call it before the dispatcher runs.
     pub async fn assign_blame(&self, path: PathBuf) {
         if let Ok(slots) = std::fs::read(&path) {
+            // First, so that a kill during this start cannot have the same stop counted twice.
+            let _ = std::fs::remove_file(&path);
             // A node must start on a full disk too.
             if let Err(error) = self.count_restarts(slots).await {
                 tracing::warn!("the last stop could not be counted: {error}");
             }
-            let _ = std::fs::remove_file(&path);
         }
         self.0.slots.get_or_init(|| Arc::new(Slots::new(path)));
     }
@@ -27,6 +28,9 @@ impl Jobs {
     async fn count_restarts(&self, slots: Vec<u8>) -> Result<()> {
         let counting = self.0.db.write(move |tx| {
             for (kind, subject, was_running) in blame::read(&slots) {
+                if was_running {
+                    tracing::warn!(job = kind, subject, "it was running when Murre last died");
+                }
                 let restarts = if was_running { "restarts + 1" } else { "0" };
                 let sql = format!("UPDATE jobs SET restarts = {restarts} WHERE kind = $1 AND subject = $2");
                 tx.execute(&sql, &[&kind, &subject])?;
